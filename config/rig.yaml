@@ -1,0 +1,98 @@
+# The rig. A file given with --rig needs only the keys that differ from these.
+# Units are SI (m, s, kg, rad, T, N), and poses are in the arm's DH `base` frame, z up.
+format_version: 1
+
+arm:
+  # Standard DH lengths of a UR5 CB3.
+  d1: 0.089159
+  a2: -0.425
+  a3: -0.39225
+  d4: 0.10915
+  d5: 0.09465
+  d6: 0.0823
+  joint_range: 6.283185       # each joint, either side of zero
+  joint_speed: 3.141592
+  joint_acceleration: 15.0
+  min_manipulability: 0.04    # |det J| in SI units; a UR5 peaks at 0.12
+
+epm:                          # the external permanent magnet, a cube on the flange
+  moment: 119.36              # A·m², along the flange's x axis
+  edge: 0.05
+  mount_distance: 0.1         # centre, along the flange's z axis
+  max_speed: 1.0
+  clearance: 0.063            # centre, above the stomach's highest point
+  wrist_clearance: 0.08       # wrist joints, above the same point
+
+capsule:                      # a cylinder with round ends; the camera looks along +x from the front tip
+  diameter: 0.012
+  length: 0.035
+  mass: 0.006
+  volume: 3.506e-6
+  moment: 0.55                # A·m², along the camera axis
+  mass_offset: 0.0005         # centre of mass, below the axis
+
+medium: water                 # water or air
+
+wall:
+  friction: 0.3
+  friction_spread: 0.1        # how far regions differ from the mean
+  max_pull: 0.5
+  max_penetration: 0.002
+
+camera:
+  field_of_view: 1.780236     # 102°
+  frame_rate: 30.0
+  range: 0.03                 # wall further from the lens is not seen
+  sharp_speed: 0.08           # frames are blurred above this speed ...
+  sharp_turn_rate: 3.141592   # ... or this turn rate
+
+loop:
+  rate: 50.0                  # commands per second
+  latency: 0.03               # from a measurement to the arm acting on its answer
+
+bench:
+  stomach_position: [-0.56, 0.0, 0.0]   # simulation: under the stomach's middle, at its lowest point
+  start_distance: 0.3                   # the EPM's height above the resting capsule
+
+array:                        # the magnetometers
+  rows: 5
+  columns: 5
+  pitch: 0.04
+  sensors: null               # any other layout: a list of [x, y, z] in the array's frame
+  position: null              # the array's origin; null puts it `depth` under bench.stomach_position
+  rotation: [0.0, 0.0, 0.0]   # rotation vector, array to base
+  depth: 0.04
+  rate: 150.0                 # frames per second
+  sensor_rate: 155.0          # each sensor's own, free-running
+  full_scale: 1200.0e-6
+  resolution: 4.384e-8        # one count
+  noise: 0.4e-6
+  earth_field: [20.0e-6, 0.0, -45.0e-6]
+  calibration: null           # a file from `capsule-nav calibrate`, relative to this file
+
+hidden_errors:                # simulation: drawn per run, as standard deviations, and unknown to the controller
+  epm_position: 0.0005
+  epm_angle: 0.00349          # 0.2°
+  epm_moment: 0.005           # relative
+  capsule_mass: 0.01          # relative
+  array_clock: 0.0005
+  sensor_gain: 0.001          # relative, left after calibration
+  sensor_offset: 0.2e-6       # left after calibration
+
+disturbances:                 # simulation: all off by default
+  field: 0.0                  # the magnetic wrench varies uniformly by this share; the paper: 0.02
+  position_noise: 0.0         # uniform, per array frame and axis; the paper: 0.003
+  heading_noise: 0.0          # likewise; the paper: 0.0349 (2°)
+  latency_jitter: 0.0         # commands arrive up to this much later
+  dropped_frames: 0.0         # share of array frames that never arrive
+  dead_sensors: []            # indices, row by row
+  capsule_mass: 0.0           # the true mass is off by this share
+  epm_moment: 0.0             # the true moment is off by this share
+  peristalsis:
+    depth: 0.0                # a typical wave: 0.007
+    period: 20.0
+    speed: 0.0027
+
+profiles:                     # how fast the capsule may be flown
+  fast: {speed: 0.08, turn_rate: 3.141592}
+  gentle: {speed: 0.025, turn_rate: 1.047197}

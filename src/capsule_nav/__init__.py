@@ -1,0 +1,1 @@
+"""Autonomous stomach examination with a magnetically flown camera capsule."""

@@ -1,0 +1,1 @@
+"""Stomachs: reading, cleaning, generating, and what a camera sees of them."""

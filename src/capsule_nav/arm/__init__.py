@@ -1,0 +1,1 @@
+"""UR kinematics, motion and limits."""

@@ -1,0 +1,1 @@
+"""Keeps the capsule on its reference."""

@@ -1,0 +1,48 @@
+"""Numba compilation, with a disk cache that follows calls across files."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("capsule_nav"))
+# Every fast-math licence except assuming finite values: NaN checks must keep working.
+_FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
+_fingerprints: dict[str, str] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, releasing the GIL while it runs."""
+    return _compile(function, forceinline=False)
+
+
+def inlined(function: Function) -> Function:
+    """As `kernel`, for a helper in a hot loop, where passing its arguments would cost more than its work."""
+    return _compile(function, forceinline=True)
+
+
+def _compile(function: Function, forceinline: bool) -> Function:
+    # Numba would keep stale code when only a callee's file changes, so the folder's name covers those files too.
+    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / _fingerprint(inspect.getmodule(function)))
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": forceinline}
+    compiled = numba.njit(cache=True, **options)(function)
+    numba.config.CACHE_DIR = default
+    return cast(Function, compiled)
+
+
+@cache
+def _fingerprint(module: ModuleType) -> str:
+    """Hash of a module's source and of every kernel module that it imports from."""
+    homes = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in vars(module).values())
+    imported = sorted({_fingerprints[home] for home in homes if home in _fingerprints})
+    text = inspect.getsource(module) + "".join(imported)
+    _fingerprints[module.__name__] = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return _fingerprints[module.__name__]

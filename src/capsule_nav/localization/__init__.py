@@ -1,0 +1,1 @@
+"""Estimates the capsule's state from the magnetometer array."""

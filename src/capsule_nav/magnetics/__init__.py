@@ -1,0 +1,1 @@
+"""Field and wrench models, and their inverse."""

@@ -1,0 +1,1 @@
+"""Decides where the capsule flies."""

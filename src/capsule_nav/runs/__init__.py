@@ -1,0 +1,1 @@
+"""The single-process loop, the run folder, its report and benchmarks."""

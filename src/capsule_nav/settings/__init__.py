@@ -1,0 +1,1 @@
+"""The validated configuration: the rig from `config/rig.yaml`, and the options of one scan."""

@@ -1,0 +1,1 @@
+"""The twin: the only package that holds the true state."""
