@@ -58,6 +58,7 @@ class Fit(NamedTuple):
     unknowns: Array
     covariance: Array  # (6, 6) of position, then heading
     misfit: float  # χ² per degree of freedom; infinite where the fit failed
+    spread: float  # root-mean-square error expected of the position
 
 
 @kernel
@@ -94,8 +95,9 @@ def fit_capsule(problem: Problem, moment: float, full_scale: float, start: Array
             _linearize(problem, moment, full_scale, unknowns)
             freedom = np.count_nonzero(problem.faded_weights) - 5
             misfit = (cost - gain) / freedom if freedom >= 7 else math.inf
-            return Fit(unknowns, inverse_block(normal, 6) * max(1.0, misfit), misfit)
-    return Fit(unknowns, np.eye(6), math.inf)
+            covariance = inverse_block(normal, 6) * max(1.0, misfit)
+            return Fit(unknowns, covariance, misfit, math.sqrt(np.trace(covariance[:3, :3])))
+    return Fit(unknowns, np.eye(6), math.inf, math.inf)
 
 
 @kernel

@@ -10,10 +10,10 @@ from capsule_nav.vectors import Array
 
 
 @inlined
-def row_product(a: Array, i: int, b: Array, j: int, count: int) -> float:
-    """a[i, :count] · b[j, :count]"""
+def row_product(a: Array, i: int, b: Array, j: int, stop: int, start: int = 0) -> float:
+    """a[i, start:stop] · b[j, start:stop]"""
     total = 0.0
-    for k in range(count):
+    for k in range(np.uint64(start), np.uint64(stop)):  # a signed index is checked for wrapping, which bars SIMD
         total += a[i, k] * b[j, k]
     return total
 
@@ -46,11 +46,20 @@ def solve(factor: Array, vector: Array) -> None:
 
 
 @kernel
+def inverse_root(factor: Array, count: int) -> Array:
+    """The first `count` rows of L⁻ᵀ. The product of two of them is an element of matrix⁻¹."""
+    root = np.eye(count, len(factor))
+    for i in range(len(factor)):
+        for index in range(min(i + 1, count)):
+            root[index, i] = (root[index, i] - row_product(factor, i, root, index, i, index)) / factor[i, i]
+    return root
+
+
+@kernel
 def inverse_block(factor: Array, count: int) -> Array:
     """The first `count` rows and columns of matrix⁻¹."""
-    rows, block = np.eye(count, len(factor)), np.empty((count, count))
-    whiten(factor, rows)
+    root, block = inverse_root(factor, count), np.empty((count, count))
     for i in range(count):
         for j in range(i + 1):
-            block[i, j] = block[j, i] = row_product(rows, i, rows, j, len(factor))
+            block[i, j] = block[j, i] = row_product(root, i, root, j, len(factor))
     return block

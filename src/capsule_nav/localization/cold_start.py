@@ -9,6 +9,7 @@ from capsule_nav.localization.capsule_fit import Fit, Problem, fit_capsule
 from capsule_nav.vectors import Array
 
 CONVINCING_MISFIT = 1.5
+CONVINCING_SPREAD = 0.001  # a faint capsule has false minima that fit almost as well as the true one
 
 
 def spread_starts(positions: Array, normal: Array) -> Array:
@@ -26,6 +27,6 @@ def search(problem: Problem, moment: float, full_scale: float, starts: Iterable[
     fits = []
     for start in starts:
         fits.append(fit_capsule(problem, moment, full_scale, start))
-        if fits[-1].misfit < CONVINCING_MISFIT:
+        if fits[-1].misfit < CONVINCING_MISFIT and fits[-1].spread < CONVINCING_SPREAD:
             return fits[-1]
     return fit_capsule(problem, moment, full_scale, min(fits, key=lambda fit: fit.misfit).unknowns[:6])

@@ -64,7 +64,7 @@ def _corner_field(offset: Vec, moment: float, edge: float) -> Vec:
 @inlined
 def _joints_at(joints: Array, time: float, angles: Array, speeds: Array) -> None:
     """A cubic Hermite curve between readings, and constant speed beyond them."""
-    after = np.searchsorted(joints[:, 0], time)
+    after = int(np.searchsorted(joints[:, 0], time))
     if after == 0 or after == len(joints):
         nearest = max(after - 1, 0)
         for joint in range(6):

@@ -14,13 +14,12 @@ from capsule_nav.localization.epm_field import CLOCK, MOUNT, epm_readings
 from capsule_nav.localization.rig_errors import ARM_REACH, RigErrors
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame
-from capsule_nav.vectors import Array, load, norm, store
+from capsule_nav.vectors import Array, dot, load, norm, row, store
 
 ARM_READINGS = 64
 MAX_EXTRAPOLATION = 0.03
 MAX_AGE = 3.0  # sensor periods
 # What the model leaves out, as standard deviations.
-OFFSET_ERROR = 0.2e-6
 AGE_ERROR = 1e-4
 JOINT_ERROR = 3e-5
 CAPSULE_FIELD_ERROR = 0.001  # relative
@@ -42,7 +41,7 @@ class FrameModel:
         self.problem = empty_problem(calibration.sensor_positions, calibration.channel_axes)
         self.time = self._joint_error = math.nan
         self._arm = arm_model(rig)
-        variance = array.noise**2 + array.resolution**2 / 12 + OFFSET_ERROR**2
+        variance = array.noise**2 + array.resolution**2 / 12
         self._limits = _Limits(rig.epm.edge, array.full_scale, variance, 1 / array.sensor_rate)
         self._offsets = calibration.offsets.ravel()
         self._noise_weights = np.zeros(3 * array.count)
@@ -72,7 +71,7 @@ class FrameModel:
             self._joints[: self._joint_count],
             self._offsets,
             self.errors.values,
-            self.errors.variances,
+            self.errors.channel_covariance,
             float(frame.time),
             frame.field.ravel(),
             frame.age,
@@ -96,7 +95,7 @@ def _prepare(
     joints: Array,
     offsets: Array,
     constants: Array,
-    variances: Array,
+    channel_covariance: Array,
     stamp: float,
     field: Array,
     age: Array,
@@ -122,9 +121,9 @@ def _prepare(
         lags[sensor] = times[sensor] - middle
         drift = _unseen_turn(arm, joints, time + lags[sensor])
         for channel in range(3 * sensor, 3 * sensor + 3):
-            gain = RIG_CONSTANTS + channel
+            gain = RIG_CONSTANTS + 2 * channel
             background[channel] += offsets[channel]
-            reading = field[channel] / (1.0 + constants[gain])
+            reading = (field[channel] - constants[gain + 1]) / (1.0 + constants[gain])
             signal[channel] = reading - background[channel]
             variance = (
                 limits.noise_variance
@@ -132,9 +131,10 @@ def _prepare(
                 + (drift * ARM_REACH * norm(load(slopes[EPM:, channel], MOUNT))) ** 2
                 + (CAPSULE_FIELD_ERROR * signal[channel]) ** 2
             )
+            powers = (reading * reading, 2.0 * reading, 1.0)
             usable = live[sensor] and abs(field[channel]) < FADE_TO * limits.full_scale
             noise_weights[channel] = usable / math.sqrt(variance)
-            weights[channel] = usable / math.sqrt(variance + variances[gain] * reading * reading)
+            weights[channel] = usable / math.sqrt(variance + dot(row(channel_covariance, channel), powers))
     return time, JOINT_ERROR + _unseen_turn(arm, joints, time)
 
 

@@ -40,17 +40,14 @@ class PoseTracker:
         if not model.prepare(frame):
             return None
         fit = self._fit()
-        covariance = fit.covariance
-        if not (
-            fit.misfit < MAX_MISFIT and covariance[0, 0] + covariance[1, 1] + covariance[2, 2] < MAX_POSITION_SPREAD**2
-        ):
+        if not (fit.misfit < MAX_MISFIT and fit.spread < MAX_POSITION_SPREAD):
             self._misses += 1
             if self._misses == RELEARN_AFTER:
                 model.errors.reset()
             return None
         self._last, self._misses = fit.unknowns[:6].copy(), 0
         model.learn(fit.unknowns)
-        return PoseFix(model.time, fit.unknowns[:3], fit.unknowns[3:6], covariance)
+        return PoseFix(model.time, fit.unknowns[:3], fit.unknowns[3:6], fit.covariance)
 
     def _fit(self) -> Fit:
         problem, moment = self._model.problem, self._model.errors.values[STRENGTH - EPM]
