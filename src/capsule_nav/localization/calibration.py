@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 import yaml
@@ -18,7 +18,7 @@ from capsule_nav.vectors import Array
 
 @dataclass(frozen=True)
 class Calibration:
-    """A sensor reads `offsets + gains · field`, with the field in its own axes."""
+    """A sensor reads `offsets + responses · field`, with the field in the array's frame."""
 
     array_position: Array  # in the base frame
     array_rotation: Array  # rotation vector, array to base
@@ -28,8 +28,16 @@ class Calibration:
     capsule_moment: float
     sensors: Array  # (sensors, 3) in the array's frame
     offsets: Array  # (sensors, 3) including the Earth's field
-    gains: Array  # (sensors, 3)
-    alignments: Array  # (sensors, 3) rotation vectors, sensor to array
+    responses: Array  # (sensors, 3, 3) each row is an axis's direction times its gain
+
+    @property
+    def gains(self) -> Array:
+        return np.linalg.norm(self.responses, axis=2)
+
+    @property
+    def epm_parameters(self) -> Array:
+        """In the order of `epm_field`."""
+        return np.array([*self.epm_position, *self.epm_moment, self.clock_offset])
 
     @property
     def rotation(self) -> Array:
@@ -43,12 +51,10 @@ class Calibration:
     @property
     def channel_axes(self) -> Array:
         """(3 · sensors, 3): the base-frame vector whose product with the field each channel reads."""
-        axes = (self.rotation @ Rotation.from_rotvec(self.alignments).as_matrix()).transpose(0, 2, 1)
-        return np.ascontiguousarray(axes * self.gains[:, :, None]).reshape(-1, 3)
+        return self.responses.reshape(-1, 3) @ self.rotation.T
 
 
 _Triple = tuple[float, float, float]
-_Gain = Annotated[float, Field(ge=0.5, le=2)]
 
 
 class _File(Section):
@@ -61,13 +67,11 @@ class _File(Section):
     capsule_moment: float = Field(gt=0)
     sensors: tuple[Point, ...]
     offsets: tuple[_Triple, ...]
-    gains: tuple[tuple[_Gain, _Gain, _Gain], ...]
-    alignments: tuple[_Triple, ...]
+    responses: tuple[tuple[_Triple, _Triple, _Triple], ...]
 
 
 def nominal_calibration(rig: Rig) -> Calibration:
     rotation, origin = array_pose(rig)
-    shape = (rig.array.count, 3)
     return Calibration(
         array_position=origin,
         array_rotation=np.array(rig.array.rotation),
@@ -76,9 +80,8 @@ def nominal_calibration(rig: Rig) -> Calibration:
         epm_moment=np.array([rig.epm.moment, 0.0, 0.0]),
         capsule_moment=rig.capsule.moment,
         sensors=sensor_points(rig),
-        offsets=np.zeros(shape) + rig.array.earth_field @ rotation,
-        gains=np.ones(shape),
-        alignments=np.zeros(shape),
+        offsets=np.tile(rig.array.earth_field @ rotation, (rig.array.count, 1)),
+        responses=np.tile(np.eye(3), (rig.array.count, 1, 1)),
     )
 
 
@@ -88,13 +91,15 @@ def load_calibration(rig: Rig) -> Calibration:
     if path is None:
         return nominal_calibration(rig)
     values = validated(_File, read_yaml(path), path).model_dump(exclude={"format_version"})
-    for name in ("sensors", "offsets", "gains", "alignments"):
+    for name in ("sensors", "offsets", "responses"):
         if len(values[name]) != rig.array.count:
             raise InputError(f"{path}: {name}: {len(values[name])} rows, but the rig has {rig.array.count} sensors")
     if not np.allclose(values["sensors"], sensor_points(rig), atol=1e-6):
         raise InputError(f"{path}: made for another sensor layout than the rig's; calibrate again")
     for name, value in values.items():
         values[name] = np.array(value) if isinstance(value, tuple) else value
+    if not 0.5 < np.linalg.norm(values["epm_moment"]) / rig.epm.moment < 2.0:
+        raise InputError(f"{path}: made for another EPM than the rig's; calibrate again")
     return Calibration(**values)
 
 

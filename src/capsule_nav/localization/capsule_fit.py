@@ -68,7 +68,7 @@ def fit_capsule(problem: Problem, moment: float, full_scale: float, start: Array
     unknowns[:6] = start
     normal, step = np.empty((UNKNOWNS, UNKNOWNS)), np.empty(UNKNOWNS)
     for attempt in range(MAX_ROUNDS):
-        _linearize(problem, moment, full_scale, unknowns)
+        linearize(problem, moment, full_scale, unknowns)
         products = weighted_products(problem.slopes, problem.faded_weights)
         for i in range(UNKNOWNS):
             step[i] = products[UNKNOWNS, i]
@@ -92,10 +92,13 @@ def fit_capsule(problem: Problem, moment: float, full_scale: float, start: Array
             unknowns[i] += share * step[i]
         store(unknowns, HEADING, unit(load(unknowns, HEADING)))
         if attempt > 0 and gain < SETTLED * max(1.0, cost / len(problem.signal)):
-            _linearize(problem, moment, full_scale, unknowns)
+            linearize(problem, moment, full_scale, unknowns)
             freedom = np.count_nonzero(problem.faded_weights) - 5
             misfit = (cost - gain) / freedom if freedom >= 7 else math.inf
             covariance = inverse_block(normal, 6) * max(1.0, misfit)
+            # An error in the heading's direction also shortens it along the estimate, by half its square.
+            heading = unknowns[HEADING:VELOCITY]
+            covariance[3:, 3:] += np.outer(heading, heading) * np.trace(covariance[3:, 3:]) ** 2 / 2.0
             return Fit(unknowns, covariance, misfit, math.sqrt(np.trace(covariance[:3, :3])))
     return Fit(unknowns, np.eye(6), math.inf, math.inf)
 
@@ -129,7 +132,8 @@ def add_capsule_prior(unknowns: Array, normal: Array, gradient: Array) -> float:
 
 
 @kernel
-def _linearize(problem: Problem, moment: float, full_scale: float, unknowns: Array) -> None:
+def linearize(problem: Problem, moment: float, full_scale: float, unknowns: Array) -> None:
+    """Fills the problem's slopes, residuals and faded weights."""
     positions, axes, lags, signal, background, weights, _, slopes, faded_weights = problem
     strength = moment + unknowns[STRENGTH]
     for sensor in range(len(positions)):

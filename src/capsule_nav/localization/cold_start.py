@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from capsule_nav.localization.calibration import Calibration
 from capsule_nav.localization.capsule_fit import Fit, Problem, fit_capsule
 from capsule_nav.vectors import Array
 
-CONVINCING_MISFIT = 1.5
+CONVINCING_MISFIT, MAX_MISFIT = 1.5, 6.0
 CONVINCING_SPREAD = 0.001  # a faint capsule has false minima that fit almost as well as the true one
 
 
@@ -20,6 +21,12 @@ def spread_starts(positions: Array, normal: Array) -> Array:
     steps = (0.0, -0.75, 0.75)
     points = [u * across + v * along + w * normal for w, u, v in itertools.product((1.0, 0.5), steps, steps)]
     return np.hstack([centre + span * np.array(points), np.zeros((len(points), 3))])
+
+
+def starts_over(calibration: Calibration) -> Array:
+    """`spread_starts` on the array's upper side."""
+    normal = calibration.rotation[:, 2]
+    return spread_starts(calibration.sensor_positions, normal * np.copysign(1.0, normal[2]))
 
 
 def search(problem: Problem, moment: float, full_scale: float, starts: Iterable[Array]) -> Fit:

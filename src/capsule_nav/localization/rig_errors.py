@@ -40,8 +40,7 @@ class RigErrors:
     def __init__(self, calibration: Calibration) -> None:
         self._channels = channels = calibration.gains.size
         self._moment = float(np.linalg.norm(calibration.epm_moment))
-        epm = [*calibration.epm_position, *calibration.epm_moment, calibration.clock_offset]
-        self._initial = np.array([*epm, calibration.capsule_moment, *[0.0, 0.0] * channels])
+        self._initial = np.array([*calibration.epm_parameters, calibration.capsule_moment, *[0.0, 0.0] * channels])
         moment = self._moment * np.array([EPM_MOMENT_SPREAD, ANGLE_SPREAD, ANGLE_SPREAD])
         rig = [*[MOUNT_SPREAD] * 3, *moment, CLOCK_SPREAD, CAPSULE_MOMENT_SPREAD * calibration.capsule_moment]
         self._spreads = np.array(rig + [GAIN_SPREAD, OFFSET_SPREAD] * (channels if channels <= MAX_CHANNELS else 0))

@@ -48,13 +48,14 @@ class ScriptedBench:
         self.magnets = magnets or Magnets.drawn(rig, rng)
         self._array, self._arm, self._rate = SimulatedArray(rig, rng, errors), arm_model(rig), rig.array.rate
 
-    def still(self, time: float, angles: Array, pose: Array) -> tuple[ArmState, ArrayFrame]:
-        """One frame with nothing moving. A `pose` is the capsule's position and heading; a zero heading removes it."""
+    def still(self, time: float, angles: Array, pose: Array) -> tuple[list[ArmState], ArrayFrame]:
+        """Arm readings around one frame in which nothing moves. A `pose` is the capsule's position and heading."""
         history = self._history(np.array([time]), angles[None], pose[None])
-        return ArmState(time, angles, np.zeros(6)), self._array.read(time, history)
+        states = [ArmState(time + lead, angles, np.zeros(6)) for lead in (-0.2, ARM_PERIOD)]
+        return states, self._array.read(time, history)
 
     def play(self, angles: CubicSpline, poses: CubicSpline) -> Iterator[ArmState | ArrayFrame]:
-        """Arm readings and frames along two paths in time; each frame follows the first reading that covers it."""
+        """Arm readings and frames along two paths in time; a zero heading takes the capsule away."""
         times = np.arange(angles.x[0], angles.x[-1], ARM_PERIOD)
         joints, speeds = angles(times), angles(times, 1)
         history = self._history(times, joints, poses(times))
@@ -86,6 +87,16 @@ def random_poses(rig: Rig, rng: np.random.Generator, count: int) -> Array:
     return pose_of(positions, rng.uniform(-math.pi, math.pi, count), rng.uniform(-MAX_PITCH, MAX_PITCH, count))
 
 
+def wandering_flight(rig: Rig, rng: np.random.Generator, duration: float) -> tuple[CubicSpline, CubicSpline]:
+    """Joint angles and capsule poses for `play`: through that whole box, at up to 80 mm/s and 180°/s."""
+    times = np.linspace(0.0, duration, round(50 * duration) + 2)
+    waves = np.sin(np.outer(times, (0.6, 0.45, 0.7, 0.9, 1.3)) + rng.uniform(0.0, math.tau, 5))
+    middle = np.add(rig.bench.stomach_position, (0.0, 0.0, STOMACH_SIZE[2] / 2))
+    positions = middle + waves[:, :3] * (STOMACH_SIZE - rig.capsule.diameter) / 2
+    poses = pose_of(positions, 3.0 * waves[:, 3], MAX_PITCH * waves[:, 4])
+    return CubicSpline(times, np.unwrap(hover_angles(rig, poses), axis=0)), CubicSpline(times, poses)
+
+
 def hover_angles(rig: Rig, poses: Array) -> Array:
     """The joint angles that hold a capsule still at each pose."""
     weight = (rig.capsule.mass - rig.density * rig.capsule.volume) * GRAVITY
@@ -93,10 +104,16 @@ def hover_angles(rig: Rig, poses: Array) -> Array:
     return angles_for(rig, _hover_epm(poses, weight, coupling))
 
 
+def waiting_angles(rig: Rig, poses: Array) -> Array:
+    """The joint angles that hold the EPM level at its starting height over each pose, with the same yaw of field."""
+    centres = np.add(poses[:, :3], (0.0, 0.0, rig.bench.start_distance))
+    return angles_for(rig, np.hstack([centres, normalized(poses[:, 3:] * (-1.0, -1.0, 0.0))]))
+
+
 def angles_for(rig: Rig, epm_poses: Array) -> Array:
     """The joint angles for rows of the EPM's centre and moment direction."""
     arm = arm_model(rig)
-    angles = np.array([inverse(arm, as_vec(pose[:3]), as_vec(pose[3:])) for pose in epm_poses])
+    angles = np.array([inverse(arm, as_vec(pose[:3]), as_vec(pose[3:])) for pose in epm_poses]).reshape(-1, 6)
     if np.isnan(angles).any():
         raise InputError("the arm cannot reach the whole space over the array; check bench.stomach_position and array")
     return angles

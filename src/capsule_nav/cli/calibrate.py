@@ -1,0 +1,64 @@
+"""`capsule-nav calibrate`."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capsule_nav.errors import InputError
+
+
+def check_writable(path: Path, force: bool) -> None:
+    """Refuses before the work is done, not after."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    if path.exists() and not force:
+        raise InputError(f"{path}: already exists; name another file, or replace it with --force")
+    if not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise InputError(f"{path}: its folder is missing, or it may not be written")
+
+
+def calibrate(
+    sweep: Annotated[Path, typer.Argument(help="The recorded sweep (.npz); docs/calibration.md gives its format.")],
+    out: Annotated[Path, typer.Option(help="The calibration file (YAML) to write.")],
+    rig: Annotated[Path | None, typer.Option(help="Settings that differ from the default rig.")] = None,
+    simulate: Annotated[bool, typer.Option("--simulate", help="First write SWEEP, from an uncalibrated twin.")] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Picks the twin's errors.")] = 0,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+) -> None:
+    """Calibrate the magnetometers, the EPM and the capsule's moment from a sweep of the arm."""
+    import numpy as np
+
+    from capsule_nav.localization.calibration import nominal_calibration, save_calibration
+    from capsule_nav.localization.sweep import Sweep, read_sweep, write_sweep
+    from capsule_nav.localization.sweep_fit import fit_sweep
+    from capsule_nav.settings.rig import load_rig
+    from capsule_nav.sim.calibration_sweep import simulated_sweep, uncalibrated
+
+    settings = load_rig(rig)
+    if out.resolve() in (sweep.resolve(), rig and rig.resolve()):
+        raise InputError(f"{out}: is one of the inputs; name another file for the calibration")
+    check_writable(out, force)
+    if simulate:
+        check_writable(sweep, force)
+        rng = np.random.default_rng(seed)
+        write_sweep(Sweep.of(*simulated_sweep(settings, rng, *uncalibrated(settings, rng))), sweep)
+    result = fit_sweep(settings, read_sweep(sweep, settings.array.count))
+    found, nominal = result.calibration, nominal_calibration(settings)
+    save_calibration(found, out)
+
+    turn = math.acos(min(1.0, (np.trace(found.rotation @ nominal.rotation.T) - 1.0) / 2.0))
+    shift = np.linalg.norm(found.array_position - nominal.array_position)
+    offset, gain = np.abs(found.offsets - nominal.offsets).max(), np.abs(found.gains - 1.0).max()
+    mount = np.linalg.norm(found.epm_position - nominal.epm_position)
+    print(f"Array     {shift * 1e3:.1f} mm and {math.degrees(turn):.2f}° from the settings")
+    print(f"Clock     {found.clock_offset * 1e3:+.2f} ms from the arm's")
+    print(f"Sensors   offsets up to {offset * 1e6:.0f} µT, gain errors up to {gain:.1%}")
+    print(f"EPM       {np.linalg.norm(found.epm_moment):.2f} A·m², {mount * 1e3:.1f} mm from the settings")
+    print(f"Capsule   {found.capsule_moment:.4f} A·m²")
+    print(f"Residual  {result.residual * 1e6:.2f} µT")
+    if result.dead_sensors:
+        print(f"Dead      sensors {', '.join(map(str, result.dead_sensors))}; calibrate again once they work")
+    print(f"Wrote {out}. Name it under array.calibration in your rig file.")

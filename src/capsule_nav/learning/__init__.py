@@ -1,0 +1,1 @@
+"""Training of the networks. The only package that imports torch."""
