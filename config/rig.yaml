@@ -69,6 +69,7 @@ array:                        # the magnetometers
   noise: 0.4e-6
   earth_field: [20.0e-6, 0.0, -45.0e-6]
   calibration: null           # a file from `capsule-nav calibrate`, relative to this file
+  network: null               # likewise from `capsule-nav train pose`; null is the shipped one
 
 hidden_errors:                # simulation: drawn per run, as standard deviations, and unknown to the controller
   epm_position: 0.0005

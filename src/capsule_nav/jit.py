@@ -13,7 +13,8 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("capsule_nav"))
+_config: Any = numba.config  # its settings are made at run time
+_CACHE = Path(_config.CACHE_DIR or platformdirs.user_cache_dir("capsule_nav"))
 # Every fast-math licence except assuming finite values: NaN checks must keep working.
 _FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
 _fingerprints: dict[str, str] = {}
@@ -31,10 +32,11 @@ def inlined(function: Function) -> Function:
 
 def _compile(function: Function, forceinline: bool) -> Function:
     # Numba would keep stale code when only a callee's file changes, so the folder's name covers those files too.
-    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / _fingerprint(inspect.getmodule(function)))
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": forceinline}
-    compiled = numba.njit(cache=True, **options)(function)
-    numba.config.CACHE_DIR = default
+    default, _config.CACHE_DIR = _config.CACHE_DIR, str(_CACHE / _fingerprint(inspect.getmodule(function)))
+    compiled = numba.njit(
+        function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=forceinline
+    )
+    _config.CACHE_DIR = default
     return cast(Function, compiled)
 
 

@@ -1,6 +1,7 @@
 """What the parts of the loop tell each other. Times are on the scan's clock; vectors are in the `base` frame."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from capsule_nav.vectors import Array
 
@@ -65,3 +66,24 @@ class JointCommand:
 
     time: float
     speeds: Array
+
+
+@dataclass(frozen=True, slots=True)
+class ScanStatus:
+    phase: Literal["planning", "scanning", "landing", "retreating", "ended"]
+    fault: str | None = None  # once set it stays, and the EPM retreats
+    planning_seconds: float = 0.0  # on the wall clock, before the scan's clock starts
+    replans: int = 0
+    longest_replan_seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class TrueState:
+    """What only the simulator knows, and only the scoring may read."""
+
+    time: float
+    position: Array
+    heading: Array
+    up: Array  # the capsule's z axis, away from its heavy side
+    epm: Array
+    epm_moment: Array

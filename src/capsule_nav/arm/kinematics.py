@@ -6,8 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from capsule_nav.jit import inlined, kernel
+from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.settings.rig import Rig
-from capsule_nav.vectors import UP, ZERO, Array, Vec, add_scaled, cross, dot, mix, scale, sub, unit
+from capsule_nav.vectors import (
+    UP,
+    ZERO,
+    Array,
+    Vec,
+    add,
+    add_scaled,
+    as_vec,
+    cross,
+    dot,
+    mix,
+    normalized,
+    scale,
+    sub,
+    unit,
+)
 
 JOINT_NAMES = (
     "shoulder_pan_joint",
@@ -26,7 +42,8 @@ class ArmModel(NamedTuple):
     d4: float
     d5: float
     d6: float
-    mount_distance: float
+    mount: Vec  # the EPM's centre, in the flange's frame
+    moment_axis: Vec  # likewise; nearly x
     joint_range: float
     joint_speed: float
     joint_acceleration: float
@@ -34,16 +51,19 @@ class ArmModel(NamedTuple):
 
 
 def arm_model(rig: Rig) -> ArmModel:
-    return ArmModel(mount_distance=rig.epm.mount_distance, **rig.arm.model_dump())
+    known = load_calibration(rig)
+    mount, moment_axis = as_vec(known.epm_position), as_vec(normalized(known.epm_moment))
+    return ArmModel(mount=mount, moment_axis=moment_axis, **rig.arm.model_dump())
 
 
 class ArmPose(NamedTuple):
-    """A point on each joint's axis and its direction, and the flange. The EPM's nominal moment lies along `x`."""
+    """A point on each joint's axis and its direction, the EPM, and the flange with its axes."""
 
     origins: tuple[Vec, Vec, Vec, Vec, Vec, Vec]
     axes: tuple[Vec, Vec, Vec, Vec, Vec, Vec]
-    flange: Vec
     epm: Vec
+    moment: Vec  # unit
+    flange: Vec
     x: Vec
     y: Vec
     z: Vec
@@ -64,14 +84,15 @@ def forward(arm: ArmModel, angles: Array) -> ArmPose:
     x5 = mix(x4, math.cos(angles[4]), hinge, math.sin(angles[4]))
     z = cross(z4, x5)
     x = mix(x5, math.cos(angles[5]), z4, -math.sin(angles[5]))
-    flange = add_scaled(wrist_3, z, arm.d6)
+    flange, y = add_scaled(wrist_3, z, arm.d6), cross(z, x)
     return ArmPose(
         (ZERO, shoulder, elbow, wrist_1, wrist_2, wrist_3),
         (UP, hinge, hinge, hinge, z4, z),
+        add(flange, add_scaled(mix(x, arm.mount[0], y, arm.mount[1]), z, arm.mount[2])),
+        add_scaled(mix(x, arm.moment_axis[0], y, arm.moment_axis[1]), z, arm.moment_axis[2]),
         flange,
-        add_scaled(flange, z, arm.mount_distance),
         x,
-        cross(z, x),
+        y,
         z,
     )
 
@@ -137,9 +158,12 @@ def upright_flange_axis(moment: Vec) -> Vec:
 
 @kernel
 def inverse(arm: ArmModel, epm: Vec, moment: Vec) -> Array:
-    """Joint angles that put the EPM here, elbow up and flange down, with wrist 3 within ±π. NaN if out of reach."""
+    """Joint angles that put the EPM here, elbow up and flange down, with wrist 3 within ±π. NaN if out of reach.
+
+    It takes the EPM to sit squarely on the flange's axis.
+    """
     z = upright_flange_axis(moment)
-    centre = add_scaled(epm, z, -(arm.mount_distance + arm.d6))
+    centre = add_scaled(epm, z, -(arm.mount[2] + arm.d6))
     pan = math.atan2(-centre[1], -centre[0]) - np.arcsin(arm.d4 / math.hypot(centre[0], centre[1]))
     outward, hinge = (math.cos(pan), math.sin(pan), 0.0), (math.sin(pan), -math.cos(pan), 0.0)
     wrist_2 = -np.arccos(dot(z, hinge))
@@ -153,3 +177,9 @@ def inverse(arm: ArmModel, epm: Vec, moment: Vec) -> Array:
     hand = math.atan2(-dot(x4, outward), x4[2]) + 0.5 * math.pi
     hand -= 2.0 * math.pi * round((hand + 0.5 * math.pi) / (2.0 * math.pi))
     return np.array([pan, lift, elbow, hand - lift - elbow, wrist_2, wrist_3])
+
+
+@inlined
+def lowest_wrist(pose: ArmPose) -> float:
+    """The height of the lowest of the three wrist joints and the flange."""
+    return min(pose.origins[3][2], pose.origins[4][2], pose.origins[5][2], pose.flange[2])

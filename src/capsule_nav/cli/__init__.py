@@ -1,20 +1,30 @@
 """The `capsule-nav` command. Command modules import the heavy libraries only when they run, so help is quick."""
 
+import os
 import sys
 
 import typer
 
+from capsule_nav.cli import train
+from capsule_nav.cli.calibrate import calibrate
+from capsule_nav.cli.scan import scan
 from capsule_nav.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def _describe() -> None:
-    """Examine a stomach with a magnetically flown camera capsule."""
+app = typer.Typer(
+    help="Examine a stomach with a magnetically flown camera capsule.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(scan)
+app.command()(calibrate)
+app.add_typer(train.app, name="train")
 
 
 def main() -> None:
+    # The matrices are small: BLAS threads would only spin against the planner's and other processes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except InputError as error:

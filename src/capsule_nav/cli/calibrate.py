@@ -1,29 +1,19 @@
 """`capsule-nav calibrate`."""
 
 import math
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from capsule_nav.cli.options import RigOption, check_writable
 from capsule_nav.errors import InputError
-
-
-def check_writable(path: Path, force: bool) -> None:
-    """Refuses before the work is done, not after."""
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder; name a file")
-    if path.exists() and not force:
-        raise InputError(f"{path}: already exists; name another file, or replace it with --force")
-    if not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
-        raise InputError(f"{path}: its folder is missing, or it may not be written")
 
 
 def calibrate(
     sweep: Annotated[Path, typer.Argument(help="The recorded sweep (.npz); docs/calibration.md gives its format.")],
     out: Annotated[Path, typer.Option(help="The calibration file (YAML) to write.")],
-    rig: Annotated[Path | None, typer.Option(help="Settings that differ from the default rig.")] = None,
+    rig: RigOption = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="First write SWEEP, from an uncalibrated twin.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Picks the twin's errors.")] = 0,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
@@ -31,9 +21,9 @@ def calibrate(
     """Calibrate the magnetometers, the EPM and the capsule's moment from a sweep of the arm."""
     import numpy as np
 
-    from capsule_nav.localization.calibration import nominal_calibration, save_calibration
     from capsule_nav.localization.sweep import Sweep, read_sweep, write_sweep
     from capsule_nav.localization.sweep_fit import fit_sweep
+    from capsule_nav.magnetics.calibration import nominal_calibration, save_calibration
     from capsule_nav.settings.rig import load_rig
     from capsule_nav.sim.calibration_sweep import simulated_sweep, uncalibrated
 

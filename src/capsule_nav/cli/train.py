@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from capsule_nav.cli.calibrate import check_writable
+from capsule_nav.cli.options import RigOption, SeedOption, check_writable
 from capsule_nav.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Train a network.")
@@ -15,8 +15,8 @@ app = typer.Typer(no_args_is_help=True, help="Train a network.")
 @app.command()
 def pose(
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
-    rig: Annotated[Path | None, typer.Option(help="Settings that differ from the default rig.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    rig: RigOption = None,
+    seed: SeedOption = 0,
     examples: Annotated[int, typer.Option(min=100, max=5_000_000, help="Synthetic frames to make.")] = 250_000,
     steps: Annotated[int, typer.Option(min=20, help="Batches to train on.")] = 20_000,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
@@ -40,4 +40,4 @@ def pose(
         images, poses = pose_examples(settings, np.random.default_rng(seed), examples, lambda: progress.advance(making))
         network = train_network(images, poses, steps, seed, lambda: progress.advance(training))
     out.write_bytes(exported(network, images, sensor_points(settings)))
-    print(f"Wrote {out}")
+    print(f"Wrote {out}. Name it under array.network in your rig file.")

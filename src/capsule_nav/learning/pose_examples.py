@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from capsule_nav.localization.calibration import nominal_calibration
 from capsule_nav.localization.frame_model import FrameModel
 from capsule_nav.localization.pose_network import field_image
+from capsule_nav.magnetics.calibration import nominal_calibration
 from capsule_nav.settings.rig import Rig
 from capsule_nav.sim.scripted_bench import ScriptedBench, hover_angles, random_poses, waiting_angles
 from capsule_nav.vectors import Array

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from capsule_nav.localization.calibration import Calibration
 from capsule_nav.localization.capsule_fit import Fit, Problem, fit_capsule
+from capsule_nav.magnetics.calibration import Calibration
 from capsule_nav.vectors import Array
 
 CONVINCING_MISFIT, MAX_MISFIT = 1.5, 6.0

@@ -8,10 +8,10 @@ import numpy as np
 from capsule_nav.arm.kinematics import ArmModel, arm_model
 from capsule_nav.errors import InputError
 from capsule_nav.jit import kernel
-from capsule_nav.localization.calibration import Calibration
 from capsule_nav.localization.capsule_fit import EPM, FADE_TO, RIG_CONSTANTS, STRENGTH, Problem, empty_problem
 from capsule_nav.localization.epm_field import CLOCK, MOUNT, epm_readings
 from capsule_nav.localization.rig_errors import ARM_REACH, RigErrors
+from capsule_nav.magnetics.calibration import Calibration
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame
 from capsule_nav.vectors import Array, dot, load, norm, row, store

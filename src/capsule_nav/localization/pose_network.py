@@ -7,8 +7,8 @@ import numpy as np
 import onnxruntime
 
 from capsule_nav.errors import InputError
-from capsule_nav.localization.calibration import Calibration
 from capsule_nav.localization.capsule_fit import Problem
+from capsule_nav.magnetics.calibration import Calibration
 from capsule_nav.vectors import Array, normalized
 
 SHIPPED_NETWORK = Path(__file__).parents[1] / "models" / "pose.onnx"

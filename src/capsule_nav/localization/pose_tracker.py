@@ -1,13 +1,12 @@
 """The capsule's position and heading from each frame of the array."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from capsule_nav.localization.calibration import load_calibration
 from capsule_nav.localization.capsule_fit import EPM, STRENGTH, UNKNOWNS, Fit, fit_capsule, linearize
 from capsule_nav.localization.cold_start import CONVINCING_MISFIT, MAX_MISFIT, search, starts_over
 from capsule_nav.localization.frame_model import FrameModel
 from capsule_nav.localization.pose_network import SHIPPED_NETWORK, PoseNetwork
+from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame, PoseFix
 from capsule_nav.vectors import Array
@@ -21,11 +20,11 @@ RELEARN_AFTER = 30  # frames without a fix, after which the rig itself may have 
 class PoseTracker:
     """Give it every arm reading and every frame, each in order of time."""
 
-    def __init__(self, rig: Rig, network: Path = SHIPPED_NETWORK) -> None:
+    def __init__(self, rig: Rig) -> None:
         calibration = load_calibration(rig)
         self._model = FrameModel(rig, calibration)
         self._full_scale = rig.array.full_scale
-        self._network = PoseNetwork(network, calibration)
+        self._network = PoseNetwork(rig.array.network or SHIPPED_NETWORK, calibration)
         self._spread_starts = starts_over(calibration)
         self._last: Array | None = None
         self._misses = 0

@@ -8,7 +8,6 @@ import math
 import numpy as np
 
 from capsule_nav.jit import kernel
-from capsule_nav.localization.calibration import Calibration
 from capsule_nav.localization.capsule_fit import (
     EPM,
     RIG_CONSTANTS,
@@ -20,6 +19,7 @@ from capsule_nav.localization.capsule_fit import (
 )
 from capsule_nav.localization.cholesky import factorize, inverse_block, inverse_root, row_product, solve, whiten
 from capsule_nav.localization.epm_field import CLOCK, MOMENT, MOUNT
+from capsule_nav.magnetics.calibration import Calibration
 from capsule_nav.vectors import Array
 
 # Standard deviations before the first frame. The EPM's strength shows in any frame, so its prior can be wide.

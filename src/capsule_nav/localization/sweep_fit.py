@@ -13,12 +13,12 @@ from scipy.optimize import least_squares
 from capsule_nav.arm.kinematics import ArmModel, arm_model
 from capsule_nav.errors import InputError
 from capsule_nav.jit import kernel
-from capsule_nav.localization.calibration import Calibration, nominal_calibration
 from capsule_nav.localization.capsule_fit import FADE_FROM, STRENGTH
 from capsule_nav.localization.cold_start import MAX_MISFIT, search, starts_over
 from capsule_nav.localization.epm_field import EPM_PARAMETERS, epm_readings
 from capsule_nav.localization.frame_model import FrameModel
 from capsule_nav.localization.sweep import Sweep
+from capsule_nav.magnetics.calibration import Calibration, nominal_calibration
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame
 from capsule_nav.vectors import Array

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.errors import InputError
-from capsule_nav.localization.calibration import load_calibration
 from capsule_nav.localization.capsule_fit import empty_problem
 from capsule_nav.localization.cold_start import search, spread_starts, starts_over
 from capsule_nav.localization.frame_model import FrameModel
 from capsule_nav.localization.pose_network import SHIPPED_NETWORK, PoseNetwork
 from capsule_nav.localization.pose_tracker import PoseTracker
+from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame, PoseFix
 from capsule_nav.sim.scripted_bench import ScriptedBench, hover_angles, random_poses, wandering_flight

@@ -106,6 +106,7 @@ class SensorArray(Section):
     noise: float = Field(gt=0, le=2e-5)
     earth_field: tuple[FluxDensity, FluxDensity, FluxDensity]
     calibration: Path | None
+    network: Path | None
 
     @model_validator(mode="after")
     def _check_count(self) -> Self:
@@ -195,6 +196,6 @@ def load_rig(path: Path | None = None) -> Rig:
     if path is None:
         return rig
     rig = rig.changed(read_yaml(path), path)
-    if rig.array.calibration is None:
-        return rig
-    return rig.changed({"array": {"calibration": (path.parent / rig.array.calibration.expanduser()).resolve()}})
+    files = {"calibration": rig.array.calibration, "network": rig.array.network}
+    found = {name: (path.parent / file.expanduser()).resolve() for name, file in files.items() if file}
+    return rig.changed({"array": found})

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.jit import kernel
-from capsule_nav.magnetics.array_layout import array_pose, sensor_points
+from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.cube import cube_field
 from capsule_nav.magnetics.dipole import dipole_field
 from capsule_nav.settings.rig import Rig
@@ -19,7 +19,7 @@ AGE_JITTER = 1e-4  # firmware learns a sample's time only by polling the data-re
 
 @dataclass(frozen=True)
 class ArrayErrors:
-    """How the true array differs from the settings."""
+    """How the true array differs from the rig and its calibration."""
 
     offsets: Array  # (sensors, 3)
     gains: Array  # (sensors, 3) relative errors
@@ -49,12 +49,15 @@ class SimulatedArray:
         self.errors = errors = errors or ArrayErrors.drawn(rig, rng)
         self._array, self._edge, self._rng = rig.array, rig.epm.edge, rng
         count = rig.array.count
-        rotation, origin = array_pose(rig)
-        rotation = Rotation.from_rotvec(errors.turn).as_matrix() @ rotation
-        self._positions = origin + errors.shift + sensor_points(rig) @ rotation.T
-        axes = (rotation @ Rotation.from_rotvec(errors.alignments).as_matrix()).transpose(0, 2, 1)
+        known = load_calibration(rig)
+        rotation = Rotation.from_rotvec(errors.turn).as_matrix() @ known.rotation
+        self._positions = known.array_position + errors.shift + known.sensors @ rotation.T
+        axes = known.responses @ (rotation @ Rotation.from_rotvec(errors.alignments).as_matrix()).transpose(0, 2, 1)
         self._axes = np.ascontiguousarray(axes * (1.0 + errors.gains[:, :, None]))
         self._earth = as_vec(rig.array.earth_field)
+        # The calibration's offsets include the Earth's field, which here passes through the true axes instead.
+        self._offsets = errors.offsets + known.offsets - (known.channel_axes @ self._earth).reshape(-1, 3)
+        self._clock = errors.clock + known.clock_offset
         self._alive = np.ones(count, dtype=bool)
         self._alive[list(rig.disturbances.dead_sensors)] = False
         self._periods = (1.0 + rng.normal(0.0, RATE_SPREAD, count)) / rig.array.sensor_rate
@@ -72,12 +75,12 @@ class SimulatedArray:
         sampled = self._phases + np.floor((time - self._phases) / self._periods) * self._periods
         noise = self._rng.standard_normal((array.count, 4))
         field = _sense(history, sampled, self._positions, self._axes, self._earth, self._edge)
-        field += self.errors.offsets + array.noise * noise[:, :3]
+        field += self._offsets + array.noise * noise[:, :3]
         field = np.rint(field.clip(-array.full_scale, array.full_scale) / array.resolution) * array.resolution
         self._held = np.where((self._alive & (sampled != self._sampled))[:, None], field, self._held)
         self._sampled = sampled
         age = np.maximum(time - sampled + AGE_JITTER * noise[:, 3], 0.0)
-        return ArrayFrame(time + self.errors.clock, self._held.copy(), age)
+        return ArrayFrame(time + self._clock, self._held.copy(), age)
 
 
 @kernel

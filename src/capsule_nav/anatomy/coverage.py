@@ -1,0 +1,129 @@
+"""Which parts of the wall a camera has seen."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from capsule_nav.anatomy.stomach import Stomach
+from capsule_nav.anatomy.wall import Wall, dent, is_clear
+from capsule_nav.jit import inlined, kernel
+from capsule_nav.settings.rig import Rig
+from capsule_nav.vectors import Array, Vec, add_scaled, as_vec, dot, normalized, row, sub
+
+BIN_SIZE = 0.012
+# Sight lines end this far inside the lumen, so that the distance field's own error hides nothing.
+SIGHT_TOLERANCE = 0.0003
+
+
+class View(NamedTuple):
+    range: float
+    half_angle: float
+    lens_offset: float  # from the capsule's centre
+
+
+def camera_view(rig: Rig) -> View:
+    return View(rig.camera.range, rig.camera.field_of_view / 2, rig.capsule.half_length)
+
+
+class WallPoints(NamedTuple):
+    """Points that each stand for the same area of wall, sorted into cubic bins."""
+
+    positions: Array
+    normals: Array  # outward
+    faces: Array
+    bin_starts: Array  # the first point of each bin, z fastest, then the number of points
+    bin_counts: tuple[int, int, int]
+    origin: Vec
+
+
+def sample_wall(stomach: Stomach, count: int, seed: int = 0) -> WallPoints:
+    mesh, rng = stomach.mesh, np.random.default_rng(seed)
+    origin, extent = mesh.bounds[0], mesh.extents
+    # Equal steps of area along a Z-order curve spread the points far more evenly than random draws.
+    cells = ((mesh.triangles_center - origin) / extent.max() * 1023).astype(np.int64)
+    order = np.argsort(sum((cells >> bit & 1) @ [1, 2, 4] << 3 * bit for bit in range(10)), kind="stable")
+    area = np.cumsum(mesh.area_faces[order])
+    faces = order[np.searchsorted(area, (np.arange(count) + rng.random()) / count * area[-1])]
+    positions = np.einsum("nk,nkd->nd", rng.dirichlet((1, 1, 1), count), mesh.triangles[faces])
+    nx, ny, nz = (int(length / BIN_SIZE) + 1 for length in extent)
+    bins = np.ravel_multi_index(((positions - origin) / BIN_SIZE).astype(int).T, (nx, ny, nz), mode="clip")
+    order = np.argsort(bins, kind="stable")
+    starts = np.searchsorted(bins[order], np.arange(nx * ny * nz + 1))
+    faces = faces[order]
+    return WallPoints(positions[order], np.array(mesh.face_normals[faces]), faces, starts, (nx, ny, nz), as_vec(origin))
+
+
+@inlined
+def in_sight(wall: Wall, lens: Vec, point: Vec, normal: Vec, time: float) -> bool:
+    """Whether a wall point faces the lens with nothing in between."""
+    if dot(sub(point, lens), normal) <= 0.0:
+        return False
+    return is_clear(wall, lens, add_scaled(point, normal, -SIGHT_TOLERANCE), -0.25 * SIGHT_TOLERANCE, time)
+
+
+@kernel
+def look(wall: Wall, points: WallPoints, view: View, centre: Vec, heading: Vec, time: float, seen_at: Array) -> int:
+    """Take one sharp frame. Writes `time` to `seen_at` (inf while unseen) for new points, and returns their number."""
+    lens = add_scaled(centre, heading, view.lens_offset)
+    cosine = math.cos(view.half_angle)
+    # The smallest ball around the cone of view.
+    middle = sub(add_scaled(lens, heading, view.range * min(cosine, 0.5 / cosine)), points.origin)
+    radius = view.range * max(math.sqrt(1.0 - cosine * cosine), min(cosine, 0.5 / cosine)) + wall.wave_depth
+    nx, ny, nz = points.bin_counts
+    first_x, end_x = _bins(middle[0], radius, nx)
+    first_y, end_y = _bins(middle[1], radius, ny)
+    first_z, end_z = _bins(middle[2], radius, nz)
+    new = 0
+    for x in range(first_x, end_x):
+        for y in range(first_y, end_y):
+            column = (x * ny + y) * nz
+            for index in range(points.bin_starts[column + first_z], points.bin_starts[column + end_z]):
+                if seen_at[index] <= time:
+                    continue
+                point, normal = row(points.positions, index), row(points.normals, index)
+                point = add_scaled(point, normal, -dent(wall, point, time)[0])
+                ray = sub(point, lens)
+                squared, ahead = dot(ray, ray), dot(ray, heading)
+                framed = squared <= view.range**2 and ahead > 0.0 and ahead * ahead >= squared * cosine * cosine
+                if framed and in_sight(wall, lens, point, normal, time):
+                    seen_at[index] = time
+                    new += 1
+    return new
+
+
+@kernel
+def _bins(middle: float, radius: float, count: int) -> tuple[int, int]:
+    first = min(max(int((middle - radius) / BIN_SIZE), 0), count)
+    return first, min(max(int((middle + radius) / BIN_SIZE) + 1, first), count)
+
+
+@kernel
+def _look_along(
+    wall: Wall, points: WallPoints, view: View, times: Array, centres: Array, headings: Array, seen_at: Array
+) -> None:
+    for frame in range(len(times)):
+        look(wall, points, view, row(centres, frame), row(headings, frame), times[frame], seen_at)
+
+
+def first_seen(rig: Rig, wall: Wall, points: WallPoints, times: Array, centres: Array, headings: Array) -> Array:
+    """When each point was first in a sharp frame of this flight; inf if never."""
+
+    def at(values: Array, when: Array) -> Array:
+        return np.column_stack([np.interp(when, times, column) for column in values.T])
+
+    camera, exposure = rig.camera, 1 / 30
+    frames = np.arange(math.ceil(times[0] * camera.frame_rate), times[-1] * camera.frame_rate) / camera.frame_rate
+    before, after = frames - exposure / 2, frames + exposure / 2
+    travel = np.linalg.norm(at(centres, after) - at(centres, before), axis=1)
+    turn_cosine = np.sum(normalized(at(headings, after)) * normalized(at(headings, before)), axis=1)
+    sharp = (travel <= camera.sharp_speed * exposure) & (turn_cosine >= math.cos(camera.sharp_turn_rate * exposure))
+    frames, seen_at = frames[sharp], np.full(len(points.positions), np.inf)
+    _look_along(wall, points, camera_view(rig), frames, at(centres, frames), normalized(at(headings, frames)), seen_at)
+    return seen_at
+
+
+def time_to_cover(seen_at: Array, share: float) -> float | None:
+    """When coverage reached this share; None if it never did."""
+    time = float(np.quantile(seen_at, share, method="higher"))
+    return time if math.isfinite(time) else None

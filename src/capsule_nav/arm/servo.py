@@ -1,0 +1,184 @@
+"""From a twist of the EPM to joint speeds: the nearest twist that keeps every limit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from capsule_nav.arm.kinematics import (
+    ArmModel,
+    ArmPose,
+    arm_model,
+    epm_twist,
+    forward,
+    joint_speeds_for,
+    lowest_wrist,
+    manipulability,
+    point_velocity,
+)
+from capsule_nav.arm.motion import QUEUE_SHAPE, empty_queue, enqueue, follow
+from capsule_nav.jit import inlined, kernel
+from capsule_nav.settings.rig import Rig
+from capsule_nav.signals import ArmState, EpmTwist, JointCommand
+from capsule_nav.vectors import ZERO, Array, Vec, as_vec, clamp, clipped, dot, norm, scale, unit
+
+# Metres of EPM travel that are as bad as a radian of error in its moment's direction, and of roll about it.
+TURN_COST, SPARE_COST = 0.15, 0.02
+HEIGHT_MARGIN = 0.0025  # for the mount's error
+SPEED_SHARE = 0.9
+BRAKING = 1.5  # m/s², well within what the joints can do at any pose
+APPROACH_RATE = 15.0  # 1/s
+SWEEPS = 150
+
+
+class ServoModel(NamedTuple):
+    arm: ArmModel
+    period: float
+    max_speed: float
+    lowest_epm: float
+    lowest_wrist: float
+
+
+def servo_model(rig: Rig, stomach_top: float) -> ServoModel:
+    top, epm = stomach_top + HEIGHT_MARGIN, rig.epm
+    speed = SPEED_SHARE * epm.max_speed
+    return ServoModel(arm_model(rig), rig.loop.period, speed, top + epm.clearance, top + epm.wrist_clearance)
+
+
+class Servo:
+    def __init__(self, rig: Rig, stomach_top: float) -> None:
+        self._model, self._latency, self._queue = servo_model(rig, stomach_top), rig.loop.latency, empty_queue()
+
+    def update(self, twist: EpmTwist, arm: ArmState) -> JointCommand:
+        angles, speeds, command = arm.angles.copy(), arm.speeds.copy(), np.zeros(6)
+        acts_at = twist.time + self._latency
+        follow(self._model.arm, self._queue, arm.time, acts_at, angles, speeds)
+        solve(self._model, angles, speeds, as_vec(twist.linear), as_vec(twist.angular), command)
+        _brake_unless_safe(self._model, angles, speeds, command)
+        enqueue(self._queue, arm.time, acts_at, command)
+        return JointCommand(twist.time, command)
+
+
+@kernel
+def solve(model: ServoModel, angles: Array, speeds: Array, linear: Vec, angular: Vec, command: Array) -> None:
+    """Write the joint speeds to `command`, for an arm that will be at `angles` and `speeds` when they act."""
+    solve_at(model, forward(model.arm, angles), angles, speeds, linear, angular, command)
+
+
+@inlined
+def solve_at(
+    model: ServoModel, pose: ArmPose, angles: Array, speeds: Array, linear: Vec, angular: Vec, command: Array
+) -> None:
+    """As `solve`, where the pose is already known."""
+    if not math.isfinite(dot(linear, linear) + dot(angular, angular)):
+        linear, angular = ZERO, ZERO
+    linear, angular = clipped(linear, model.max_speed), clipped(angular, 2.0 * model.arm.joint_speed)
+    joint_speeds_for(pose, linear, angular, command)
+    wrist_room = lowest_wrist(pose) - model.lowest_wrist
+    free = wrist_room > 0.05 and manipulability(pose) > 1.3 * model.arm.min_manipulability
+    free = free and -linear[2] <= _approach(pose.epm[2] - model.lowest_epm, BRAKING)
+    for joint in range(6):
+        low, high = _speed_bounds(model, angles[joint], speeds[joint])
+        free = free and low <= command[joint] <= high
+    if not free:
+        _project(model, pose, angles, speeds, command)
+
+
+@kernel
+def _brake_unless_safe(model: ServoModel, angles: Array, speeds: Array, command: Array) -> None:
+    """Keep a command only if the arm could still stop within its limits after it.
+
+    The constraints are linear and may conflict, so they alone guarantee nothing. Stopping now is what was checked
+    one period ago. An arm that is already past a limit may move, as long as it gets no further past.
+    """
+    queue, angles, speeds = np.zeros(QUEUE_SHAPE), angles.copy(), speeds.copy()
+    queue[0, 0], queue[1, 1:] = model.period, command
+    allowed, time = np.minimum(_room(model, angles, speeds), 0.0), 0.0
+    while time < model.period or speeds.any():
+        follow(model.arm, queue, time, time + model.period, angles, speeds)
+        time += model.period
+        if not (_room(model, angles, speeds) >= allowed).all():
+            command[:] = 0.0
+            return
+        speeds[np.abs(speeds) < 1e-9] = 0.0
+
+
+@kernel
+def _room(model: ServoModel, angles: Array, speeds: Array) -> Array:
+    """What is left to each limit. These lie a little beyond the constraints, so that those act first."""
+    pose, spare = forward(model.arm, angles), 0.25 * HEIGHT_MARGIN
+    return np.array(
+        [
+            pose.epm[2] - model.lowest_epm + spare,
+            lowest_wrist(pose) - model.lowest_wrist + spare,
+            manipulability(pose) - 1.005 * model.arm.min_manipulability,
+            model.arm.joint_range - 0.002 - np.abs(angles).max(),
+            1.08 * model.max_speed - norm(epm_twist(pose, speeds)[0]),
+        ]
+    )
+
+
+@inlined
+def _approach(room: float, braking: float) -> float:
+    """The fastest approach to a limit from which it can still be kept."""
+    return min(APPROACH_RATE * room, math.sqrt(2.0 * braking * abs(room)))
+
+
+@inlined
+def _speed_bounds(model: ServoModel, angle: float, speed: float) -> tuple[float, float]:
+    arm = model.arm
+    change, braking = arm.joint_acceleration * model.period, 0.4 * arm.joint_acceleration
+    low = max(-0.999 * arm.joint_speed, -_approach(arm.joint_range - 0.01 + angle, braking))
+    high = min(0.999 * arm.joint_speed, _approach(arm.joint_range - 0.01 - angle, braking))
+    return clamp(low, speed - change, speed + change), clamp(high, speed - change, speed + change)
+
+
+@kernel
+def _constraints(model: ServoModel, pose: ArmPose, angles: Array, speeds: Array) -> tuple[Array, Array]:
+    """Every limit as rows · joint speeds ≤ bounds, the joints' own last."""
+    rows, bounds = np.zeros((19, 6)), np.empty(19)
+    points = (pose.origins[3], pose.origins[4], pose.origins[5], pose.flange, pose.epm)
+    for index, point in enumerate(points):
+        bounds[index] = _approach(point[2] - (model.lowest_epm if index == 4 else model.lowest_wrist), BRAKING)
+        for joint in range(min(3 + index, 6)):
+            rows[index, joint] = -point_velocity(pose, joint, point)[2]
+    index_now, nudged, travel = manipulability(pose), angles.copy(), epm_twist(pose, speeds)[0]
+    bounds[5] = _approach(index_now - 1.03 * model.arm.min_manipulability, 0.15)
+    bounds[6] = model.max_speed
+    for joint in range(6):
+        nudged[joint] += 1e-5
+        rows[5, joint] = (index_now - manipulability(forward(model.arm, nudged))) / 1e-5
+        nudged[joint] = angles[joint]
+        rows[6, joint] = dot(point_velocity(pose, joint, pose.epm), unit(travel))
+        low, high = _speed_bounds(model, angles[joint], speeds[joint])
+        rows[7 + 2 * joint, joint], bounds[7 + 2 * joint] = 1.0, high
+        rows[8 + 2 * joint, joint], bounds[8 + 2 * joint] = -1.0, -low
+    return rows, bounds
+
+
+@kernel
+def _project(model: ServoModel, pose: ArmPose, angles: Array, speeds: Array, command: Array) -> None:
+    """Move `command` into the limits by the least weighted change of twist, with Hildreth's method."""
+    rows, bounds = _constraints(model, pose, angles, speeds)
+    per_cost = np.empty((6, 6))  # joint speeds for one unit of cost in each direction of twist
+    for index, (axis, cost) in enumerate(((pose.moment, SPARE_COST), (pose.y, TURN_COST), (pose.z, TURN_COST))):
+        joint_speeds_for(pose, axis, ZERO, per_cost[index])
+        joint_speeds_for(pose, ZERO, scale(axis, 1.0 / cost), per_cost[3 + index])
+    moves = rows @ per_cost.T @ per_cost
+    stiffness = (moves * rows).sum(axis=1) + 1e-12
+    forces = np.zeros(len(rows))
+    for _ in range(SWEEPS):
+        worst = 0.0
+        for index in range(len(rows)):
+            excess = -bounds[index]
+            for joint in range(6):
+                excess += rows[index, joint] * command[joint]
+            change = max(1.6 * excess / stiffness[index], -forces[index])
+            forces[index] += change
+            worst = max(worst, abs(change) * stiffness[index])
+            for joint in range(6):
+                command[joint] -= change * moves[index, joint]
+        if worst < 1e-4:
+            break
+    for joint in range(6):
+        command[joint] = clamp(command[joint], -bounds[8 + 2 * joint], bounds[7 + 2 * joint])

@@ -1,0 +1,45 @@
+"""From the capsule's state and the reference to the twist of the EPM."""
+
+import numpy as np
+
+from capsule_nav.anatomy.wall import Wall
+from capsule_nav.arm.kinematics import forward
+from capsule_nav.arm.motion import empty_queue, enqueue
+from capsule_nav.control.feedback import Feedback
+from capsule_nav.control.hover import hover_model, predict, steer, tracking_errors
+from capsule_nav.reference import Reference
+from capsule_nav.settings.rig import Rig
+from capsule_nav.signals import ArmState, CapsuleState, EpmTwist, JointCommand, ScanStatus
+from capsule_nav.vectors import as_vec
+
+RETREAT_SPEED = 0.6
+
+
+class Controller:
+    def __init__(self, rig: Rig, wall: Wall, stomach_top: float, feedback: Feedback) -> None:
+        self._model, self._wall, self._feedback = hover_model(rig, stomach_top), wall, feedback
+        self._queue = empty_queue()
+
+    def note_sent(self, command: JointCommand) -> None:
+        """Every command that goes to the arm must be noted, for the prediction."""
+        enqueue(self._queue, command.time, command.time + self._model.latency, command.speeds)
+
+    def update(
+        self, capsule: CapsuleState | None, arm: ArmState, reference: Reference | None, status: ScanStatus
+    ) -> EpmTwist:
+        if status.fault or reference is None or capsule is None or capsule.lost:
+            return self._retreat(arm)
+        model, acts_at = self._model, arm.time + self._model.latency
+        motion = as_vec(capsule.position), as_vec(capsule.velocity), as_vec(capsule.disturbance)
+        ahead = predict(model, self._wall, arm.time, *motion, self._queue, arm.angles.copy(), arm.speeds.copy())
+        goal, next_goal = reference.at(acts_at), reference.at(acts_at + model.period)
+        errors = np.array([*tracking_errors(model, ahead, goal), capsule.disturbance]).T
+        correction = self._feedback.correction(errors, free=not ahead.held and next_goal.parked + goal.parked < 1e-6)
+        linear, angular = steer(model, ahead, goal, next_goal, as_vec(correction))
+        return EpmTwist(arm.time, np.array(linear), np.array(angular))
+
+    def _retreat(self, arm: ArmState) -> EpmTwist:
+        """Straight up to the parked height. Freezing is not safe: the capsule may snap to the top of the stomach."""
+        model = self._model
+        room = model.lowest_epm + 0.5 * model.parked_distance - forward(model.arm, arm.angles).epm[2]
+        return EpmTwist(arm.time, np.array([0.0, 0.0, np.clip(6.0 * room, 0.0, RETREAT_SPEED)]), np.zeros(3))

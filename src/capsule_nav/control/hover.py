@@ -1,0 +1,129 @@
+"""Hover by dipole inversion: the feed-forward and the latency prediction that every feedback law shares."""
+
+import math
+from typing import NamedTuple
+
+from capsule_nav.anatomy.wall import Wall
+from capsule_nav.arm.kinematics import ArmModel, ArmPose, arm_model, forward, upright_flange_axis
+from capsule_nav.arm.motion import follow
+from capsule_nav.jit import inlined, kernel
+from capsule_nav.localization.force_model import expected_acceleration
+from capsule_nav.magnetics.flight import FlightModel, flight_model, force_for
+from capsule_nav.magnetics.inversion import aligned_force, moment_direction, offset_for_force
+from capsule_nav.reference import Setpoint
+from capsule_nav.settings.rig import Rig
+from capsule_nav.vectors import UP, ZERO, Array, Vec, add, add_scaled, clamp, clipped, cross, dot, mix, norm, scale, sub
+
+# How fast (1/s) the EPM closes on the pose that gives the wanted force, and how hard (m/s²) it may then have to brake.
+# Sideways is softer: each millimetre there also takes half a degree of the wrist.
+SIDEWAYS_GAIN, SIDEWAYS_BRAKING = 16.0, 0.7
+VERTICAL_GAIN, VERTICAL_BRAKING = 28.0, 2.5
+TURN_GAIN = 12.0  # 1/s
+UPRIGHT_GAIN = 4.0  # 1/s, on the spare rotation about the moment
+TURN_BRAKING = 5.0  # rad/s²
+# The force asked for, in capsule weights. The upper bound is what keeps the EPM away from a capsule that is stuck.
+MIN_LIFT, MAX_LIFT, MAX_SIDEWAYS = 0.35, 2.0, 0.3
+MAX_ERROR = 0.012  # answering more would ask more of the joints than they have
+PREDICTION_STEP = 0.03
+
+
+class HoverModel(NamedTuple):
+    flight: FlightModel
+    arm: ArmModel
+    period: float
+    latency: float
+    parked_distance: float
+    lowest_epm: float
+
+
+def hover_model(rig: Rig, stomach_top: float) -> HoverModel:
+    lowest = stomach_top + rig.epm.clearance
+    loop = rig.loop
+    latency = loop.latency
+    return HoverModel(flight_model(rig), arm_model(rig), loop.period, latency, rig.bench.start_distance, lowest)
+
+
+class Prediction(NamedTuple):
+    """The capsule and the arm at the moment when the next command will act."""
+
+    position: Vec
+    velocity: Vec
+    acceleration: Vec
+    held: bool  # by the wall
+    pose: ArmPose
+
+
+@kernel
+def predict(
+    model: HoverModel,
+    wall: Wall,
+    time: float,
+    position: Vec,
+    velocity: Vec,
+    disturbance: Vec,
+    queue: Array,
+    angles: Array,
+    speeds: Array,
+) -> Prediction:
+    """Run the model over the latency with the commands already sent. Advances `angles` and `speeds`."""
+    steps = max(math.ceil(model.latency / PREDICTION_STEP - 1e-6), 1)
+    step = model.latency / steps
+    pose = forward(model.arm, angles)
+    first, held = expected_acceleration(model.flight, wall, position, velocity, disturbance, pose.epm, pose.moment)
+    for index in range(steps):
+        follow(model.arm, queue, time + index * step, time + (index + 1) * step, angles, speeds)
+        pose = forward(model.arm, angles)
+        position = add(position, mix(velocity, step, first, 0.5 * step * step))
+        last, held = expected_acceleration(model.flight, wall, position, velocity, disturbance, pose.epm, pose.moment)
+        velocity = add_scaled(velocity, add(first, last), 0.5 * step)
+        first = last
+    return Prediction(position, velocity, first, held, pose)
+
+
+@inlined
+def _offset_for(model: HoverModel, goal: Setpoint, correction: Vec) -> Vec:
+    weight = model.flight.weight
+    force = force_for(model.flight, goal.velocity, add(goal.acceleration, correction))
+    lift = clamp(force[2], MIN_LIFT * weight, MAX_LIFT * weight)
+    force = add_scaled(clipped((force[0], force[1], 0.0), MAX_SIDEWAYS * lift), UP, lift)
+    hover = offset_for_force(force, goal.heading, model.flight.coupling)
+    return mix(hover, 1.0 - goal.parked, UP, -model.parked_distance * goal.parked)
+
+
+@kernel
+def tracking_errors(model: HoverModel, ahead: Prediction, goal: Setpoint) -> tuple[Vec, Vec, Vec]:
+    """Errors of position and velocity, and the EPM's offset from its nominal place as the acceleration it gives."""
+    excess = ZERO
+    if goal.parked < 1e-6:
+        pull = aligned_force(sub(ahead.position, ahead.pose.epm), goal.heading, model.flight.coupling)
+        excess = scale(sub(pull, force_for(model.flight, goal.velocity, goal.acceleration)), 1.0 / model.flight.inertia)
+    return clipped(sub(ahead.position, goal.position), MAX_ERROR), sub(ahead.velocity, goal.velocity), excess
+
+
+@inlined
+def _closing(gap: Vec, gain: float, braking: float) -> Vec:
+    """In proportion to the gap, but never too fast to stop at its end."""
+    return clipped(scale(gap, gain), math.sqrt(2.0 * braking * norm(gap)))
+
+
+@kernel
+def steer(
+    model: HoverModel, ahead: Prediction, goal: Setpoint, next_goal: Setpoint, correction: Vec
+) -> tuple[Vec, Vec]:
+    """The EPM twist that, over one period, adds `correction` to the reference's acceleration."""
+    period, pose = model.period, ahead.pose
+    offset, wanted = sub(ahead.position, pose.epm), _offset_for(model, goal, correction)
+    drift = scale(sub(_offset_for(model, next_goal, correction), wanted), 1.0 / period)
+    # Below its lowest height the EPM cannot go, and asking for it would only crowd out the sideways pull.
+    rise = min(wanted[2], ahead.position[2] - model.lowest_epm) - offset[2]
+    sideways = _closing((wanted[0] - offset[0], wanted[1] - offset[1], 0.0), SIDEWAYS_GAIN, SIDEWAYS_BRAKING)
+    opening = add(add(drift, sideways), _closing((0.0, 0.0, rise), VERTICAL_GAIN, VERTICAL_BRAKING))
+    linear = sub(add_scaled(ahead.velocity, ahead.acceleration, 0.5 * period), opening)
+
+    moment = moment_direction(offset, goal.heading)
+    next_moment = moment_direction(add_scaled(offset, opening, period), next_goal.heading)
+    angular = scale(cross(moment, next_moment), 1.0 / period)
+    angular = add(angular, _closing(cross(pose.moment, moment), TURN_GAIN, TURN_BRAKING))
+    upright = upright_flange_axis(moment)
+    spare = mix(cross(upright, upright_flange_axis(next_moment)), 1.0 / period, cross(pose.z, upright), UPRIGHT_GAIN)
+    return linear, add_scaled(angular, pose.moment, dot(sub(spare, angular), pose.moment))

@@ -1,0 +1,40 @@
+"""From array frames and the arm's joints to the capsule's state."""
+
+from collections.abc import Callable
+
+from capsule_nav.anatomy.wall import Wall
+from capsule_nav.localization.motion_filter import MotionFilter
+from capsule_nav.localization.pose_tracker import PoseTracker
+from capsule_nav.settings.rig import Rig
+from capsule_nav.signals import ArmState, ArrayFrame, CapsuleState, PoseFix
+
+# Dead reckoning on an unstable hover is good for about this long.
+LOST_AFTER = 0.1
+
+
+class Localizer:
+    def __init__(self, rig: Rig, wall: Wall, disturb: Callable[[PoseFix], PoseFix] = lambda fix: fix) -> None:
+        """`disturb` lets a simulation add noise to each fix."""
+        self._rig, self._wall, self._disturb = rig, wall, disturb
+        self._tracker = PoseTracker(rig)
+        self._filter: MotionFilter | None = None
+        self._last_fix = 0.0
+
+    def update(self, arm: list[ArmState], frames: list[ArrayFrame]) -> CapsuleState | None:
+        """The state at the time of the newest arm state, or None until the capsule has first been found."""
+        for state in arm:
+            self._tracker.add_arm(state)
+        fixes = [self._disturb(fix) for fix in map(self._tracker.locate, frames) if fix is not None]
+        if fixes:
+            if self._filter is None:
+                self._filter = MotionFilter(self._rig, self._wall, fixes[0])
+            elif fixes[0].time - self._last_fix > LOST_AFTER:
+                self._filter.restart(fixes[0])
+            self._last_fix = fixes[-1].time
+        if self._filter is None:
+            return None
+        now = arm[-1].time
+        lost = now - self._last_fix > LOST_AFTER
+        if not lost:
+            self._filter.update(arm[-1], fixes)
+        return self._filter.state(now, lost)

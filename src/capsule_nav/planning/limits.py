@@ -1,0 +1,104 @@
+"""What a path may ask of the capsule and the arm, on this rig and above this stomach."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from capsule_nav.anatomy.stomach import Stomach
+from capsule_nav.arm.kinematics import ArmModel, arm_model, forward, inverse, manipulability
+from capsule_nav.errors import InputError
+from capsule_nav.jit import inlined, kernel
+from capsule_nav.magnetics.flight import FlightModel, flight_model, hover_offset
+from capsule_nav.magnetics.inversion import moment_direction
+from capsule_nav.settings.rig import Profile, Rig
+from capsule_nav.vectors import Array, heading_of, row, sub
+
+# Shares of the hard limits that a plan uses. The rest is the controller's.
+SPEED_SHARE, TURN_SHARE, WRIST_SHARE = 0.94, 0.88, 0.9
+MANIPULABILITY_SHARE = 1.1
+WALL_GAP = 0.003
+HOVER_MARGIN = 0.008
+WINDING_MARGIN = 0.25
+PITCHES = np.radians([66.0, 60.0, 52.0, 44.0, 35.0])
+TIME_TO_SPEED = 0.22  # s, from rest to full speed or turn rate
+TILT_LOAD = 0.2  # per rad² of pitch: how much faster than the yaw the wrist turns when it is tilted
+
+
+class Limits(NamedTuple):
+    speed: float
+    turn_rate: float
+    yaw_rate: float  # of a level capsule: wrist 3 does it all
+    acceleration: float
+    angular_acceleration: float
+    pitch: float
+    yaw_middle: float  # the yaw at which wrist 3 is in the middle of its range
+    yaw_range: float  # either side of that
+    clearance: float  # from the capsule's axis to the wall
+    half_span: float
+    level_floor: float  # the lowest that a level capsule can hover
+    floor_drop: float  # how much lower it can, per rad² of pitch
+
+
+@inlined
+def hover_floor(limits: Limits, pitch: float) -> float:
+    return limits.level_floor - limits.floor_drop * pitch * pitch
+
+
+def flight_limits(rig: Rig, profile: Profile, stomach: Stomach) -> Limits:
+    """Raises InputError if the arm cannot work above the stomach."""
+    model, camera = flight_model(rig), rig.camera
+    level_height = -hover_offset(model, heading_of(0.0, 0.0))[2]
+    level_floor = stomach.top + rig.epm.clearance + HOVER_MARGIN - level_height
+    if level_floor > stomach.top - rig.capsule.diameter - 2 * WALL_GAP:
+        raise InputError(
+            f"the capsule hovers only {level_height * 1e3:.0f} mm under this EPM in {rig.medium}, "
+            f"which must stay {rig.epm.clearance * 1e3:.0f} mm above the stomach"
+        )
+    if 2 * model.weight > rig.wall.max_pull:
+        raise InputError(f"flying this capsule takes up to {2 * model.weight:.3f} N, more than wall.max_pull")
+
+    outline = stomach.vertices[:: max(len(stomach.vertices) // 150, 1)]
+    places = outline + (outline.mean(0) - outline) * 0.1
+    places[:, 2] = np.maximum(places[:, 2], level_floor)
+    for pitch in PITCHES:
+        dexterity, winding = _survey(arm_model(rig), model, places, pitch)
+        if dexterity.min() >= MANIPULABILITY_SHARE * rig.arm.min_manipulability:
+            break
+    else:
+        cause = "reach" if np.isnan(dexterity).any() else "keep arm.min_manipulability"
+        raise InputError(f"the arm cannot {cause} above all of this stomach; check bench.stomach_position")
+
+    middle = float(np.angle(np.exp(1j * winding).mean()))
+    spread = np.abs(np.angle(np.exp(1j * (winding - middle)))).max()
+    speed = SPEED_SHARE * min(profile.speed, camera.sharp_speed)
+    turn_rate = TURN_SHARE * min(profile.turn_rate, camera.sharp_turn_rate)
+    steep_height = -hover_offset(model, heading_of(0.0, pitch))[2]
+    return Limits(
+        speed=speed,
+        turn_rate=turn_rate,
+        yaw_rate=min(WRIST_SHARE * rig.arm.joint_speed, 1.5 * turn_rate),
+        acceleration=speed / TIME_TO_SPEED,
+        angular_acceleration=min(turn_rate / TIME_TO_SPEED, 0.5 * rig.arm.joint_acceleration),
+        pitch=float(pitch),
+        yaw_middle=middle,
+        yaw_range=float(rig.arm.joint_range - spread - WINDING_MARGIN),
+        clearance=model.radius + WALL_GAP,
+        half_span=model.half_span,
+        level_floor=level_floor,
+        floor_drop=float((steep_height - level_height) / pitch**2),
+    )
+
+
+@kernel
+def _survey(arm: ArmModel, model: FlightModel, places: Array, pitch: float) -> tuple[Array, Array]:
+    """Manipulability, and wrist 3's angle plus the yaw, for a capsule that hovers at each place with many headings."""
+    dexterity, winding = np.empty((len(places), 12, 3)), np.empty((len(places), 12, 3))
+    for place, turn, tilt in np.ndindex(dexterity.shape):
+        yaw = turn * math.pi / 6.0
+        heading = heading_of(yaw, (tilt - 1) * pitch)
+        offset = hover_offset(model, heading)
+        angles = inverse(arm, sub(row(places, place), offset), moment_direction(offset, heading))
+        dexterity[place, turn, tilt] = manipulability(forward(arm, angles))
+        winding[place, turn, tilt] = angles[5] + yaw
+    return dexterity, winding

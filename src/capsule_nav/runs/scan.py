@@ -1,0 +1,26 @@
+"""A scan in one process, from a new run folder to its report."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from capsule_nav.runs.folder import RunWriter
+from capsule_nav.runs.job import ScanJob
+from capsule_nav.runs.loop import fly
+
+Progress = Callable[[str, float], None]  # a stage's name, and the share of it that is done
+
+
+def run_scan(job: ScanJob, folder: Path, progress: Progress = lambda stage, share: None) -> None:
+    """Ctrl-C ends the flight early. However it ends, the folder is completed with what was flown."""
+    writer = RunWriter(folder, job)
+    try:
+        with suppress(KeyboardInterrupt):
+            planner = job.planner(lambda share: progress("Planning", share))
+            for step in fly(job.twin(), job.localizer(), planner, job.controller(), job.servo()):
+                writer.add(step)
+                if step.reference is not None:
+                    progress("Scanning", step.arm[-1].time / step.reference.end)
+    finally:
+        progress("Reporting", 0.0)
+        writer.finish()

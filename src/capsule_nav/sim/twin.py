@@ -1,0 +1,101 @@
+"""One simulated bench, seen from outside as its devices: joint commands in, arm states and array frames out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from capsule_nav.anatomy.wall import Wall, with_peristalsis
+from capsule_nav.arm.motion import enqueue
+from capsule_nav.jit import kernel
+from capsule_nav.settings.rig import Rig
+from capsule_nav.signals import ArmState, ArrayFrame, JointCommand, TrueState
+from capsule_nav.sim.dynamics import LONGEST_TICK, TwinModel, advance, capsule_centre, twin_model
+from capsule_nav.sim.magnetometers import SimulatedArray
+from capsule_nav.sim.start import start_states
+from capsule_nav.vectors import Array, load, scale, store
+
+HISTORY_TICKS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """What one control period produced, oldest first."""
+
+    arm: list[ArmState]
+    frames: list[ArrayFrame]
+    truth: list[TrueState]  # for the scoring alone
+
+
+class Twin:
+    def __init__(self, rig: Rig, wall: Wall, seed: int) -> None:
+        start_rng, array_rng, self._rng = np.random.default_rng(seed).spawn(3)
+        self._rig, self._model = rig, twin_model(rig)
+        self._wall = with_peristalsis(wall, rig.disturbances.peristalsis)
+        self._states = start_states(rig, self._model, self._wall, start_rng).view(np.ndarray)
+        self._array = SimulatedArray(rig, array_rng)
+        self._ticks_per_period = math.ceil(rig.loop.period / LONGEST_TICK - 1e-6)
+        self._tick = rig.loop.period / self._ticks_per_period
+        self._ticks, self._frames = 0, 0
+        self._history = np.zeros((HISTORY_TICKS, 16))
+        for age in range(HISTORY_TICKS - 1, -1, -1):
+            _remember(self._model, self._states, -age * self._tick, self._history)
+
+    @property
+    def time(self) -> float:
+        return self._ticks * self._tick
+
+    def at_rest(self, frames: int = 30) -> Readings:
+        """The readings at time zero, after those of the last moments before it."""
+        times = np.arange(1 - frames, 1) / self._rig.array.rate
+        still = [np.column_stack([time + self._history[:, 0], self._history[:, 1:]]) for time in times]
+        now = self._arm_state()
+        arm = [ArmState(float(time), now.angles, now.speeds) for time in times]
+        return Readings(arm, list(map(self._array.read, times, still)), [self._truth()])
+
+    def step(self, command: JointCommand | None) -> Readings:
+        """Run for one control period. With no new command the arm keeps its last, as a real one does."""
+        disturbances, readings = self._rig.disturbances, Readings([], [], [])
+        if command is not None:
+            due = command.time + self._rig.loop.latency + self._rng.uniform(0, disturbances.latency_jitter)
+            enqueue(self._states["queue"][0], self.time, max(due, self.time), command.speeds)
+        self._states["wrench_gain"] = 1 + self._rng.uniform(-disturbances.field, disturbances.field)
+        for _ in range(self._ticks_per_period):
+            self._ticks += 1
+            _tick(self._model, self._wall, self._states, self._tick, self.time, self._history)
+            readings.arm.append(self._arm_state())
+            readings.truth.append(self._truth())
+            while (time := (self._frames + 1) / self._rig.array.rate) <= self.time + 1e-9:
+                self._frames += 1
+                if self._rng.random() >= disturbances.dropped_frames:
+                    readings.frames.append(self._array.read(time, self._history))
+        return readings
+
+    def _arm_state(self) -> ArmState:
+        return ArmState(self.time, self._states["angles"][0].copy(), self._states["speeds"][0].copy())
+
+    def _truth(self) -> TrueState:
+        newest = self._history[-1].copy()
+        heading, keel = self._states["heading"][0].copy(), self._states["keel"][0].copy()
+        return TrueState(self.time, newest[1:4], heading, -keel, newest[7:10], newest[10:13])
+
+
+@kernel
+def _tick(model: TwinModel, wall: Wall, states: Array, duration: float, end: float, history: Array) -> None:
+    advance(model, wall, states[0], duration)
+    _remember(model, states, end, history)
+
+
+@kernel
+def _remember(model: TwinModel, states: Array, time: float, history: Array) -> None:
+    """Append both magnets' poses to the history that the array samples."""
+    for index in range(len(history) - 1):
+        for column in range(history.shape[1]):
+            history[index, column] = history[index + 1, column]
+    state, newest = states[0], history[-1]
+    newest[0] = time
+    store(newest, 1, capsule_centre(model, state))
+    store(newest, 4, scale(load(state.heading, 0), model.moment))
+    store(newest, 7, load(state.epm, 0))
+    store(newest, 10, load(state.epm_moment, 0))
+    store(newest, 13, load(state.flange_axis, 0))
