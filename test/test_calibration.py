@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.errors import InputError
-from capsule_nav.localization.calibration import load_calibration, nominal_calibration, save_calibration
+from capsule_nav.magnetics.calibration import load_calibration, nominal_calibration, save_calibration
 from capsule_nav.localization.pose_tracker import PoseTracker
 from capsule_nav.localization.sweep import Sweep, read_sweep, write_sweep
 from capsule_nav.localization.sweep_fit import fit_sweep

@@ -5,7 +5,7 @@ import pytest
 
 from capsule_nav.arm.kinematics import arm_model
 from capsule_nav.errors import InputError
-from capsule_nav.localization.calibration import nominal_calibration
+from capsule_nav.magnetics.calibration import nominal_calibration
 from capsule_nav.localization.epm_field import EPM_PARAMETERS, epm_readings
 from capsule_nav.localization.pose_tracker import RELEARN_AFTER, PoseTracker
 from capsule_nav.runs.localization_study import cold_start_rows, flight_rows, recording_rows, track
