@@ -49,6 +49,7 @@ camera:
 loop:
   rate: 50.0                  # commands per second
   latency: 0.03               # from a measurement to the arm acting on its answer
+  critics: null               # a file from `capsule-nav train controller`, relative to this file; null is the shipped one
 
 bench:
   stomach_position: [-0.56, 0.0, 0.0]   # simulation: under the stomach's middle, at its lowest point

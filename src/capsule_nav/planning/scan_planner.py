@@ -45,13 +45,13 @@ class _Flown:
 
 
 class ScanPlanner:
-    def __init__(self, scene: Scene, first_pass: FirstPass, rng: np.random.Generator) -> None:
+    def __init__(self, scene: Scene, first_pass: FirstPass, rng: np.random.Generator, second_looks: int = SECOND_LOOKS) -> None:
         """`first_pass` plans the main flight from the capsule's pose: x, y, z, yaw and pitch."""
         self._scene = replace(scene, points=sample_wall(scene.stomach, BELIEF_POINTS, seed=2))
         self._first_pass, self._optimizer = first_pass, Optimizer(self._scene, rng)
         self._worker, self._flown = ThreadPoolExecutor(1), _Flown()
         self._replan: _Replan | None = None
-        self._looks = self._recoveries = 0
+        self._looks_left, self._recoveries = second_looks, 0
         self._on_path_at, self._ends_at, self._replan_seconds = 0.0, math.inf, 0.0
         self.reference: Reference | None = None
         self.status = ScanStatus("planning")
@@ -96,8 +96,8 @@ class ScanPlanner:
         elif now - self._on_path_at > OFF_PATH_TRAVEL / self._scene.limits.speed:
             self._recover(capsule, reference)
         elif now >= reference.end - REPLAN_DELAY - HANDOVER:
-            self._looks += 1
-            self._ask_for_more(reference, now, self._looks <= SECOND_LOOKS)
+            self._ask_for_more(reference, now, self._looks_left > 0)
+            self._looks_left -= 1
 
     def _recover(self, capsule: CapsuleState, reference: Reference) -> None:
         """The capsule is caught on something: bring the reference back to it, and plan anew from there."""

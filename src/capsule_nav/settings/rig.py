@@ -80,6 +80,7 @@ class Camera(Section):
 class Loop(Section):
     rate: float = Field(ge=25, le=100)
     latency: float = Field(ge=0, le=0.1)
+    critics: Path | None
 
     @property
     def period(self) -> float:
@@ -196,6 +197,7 @@ def load_rig(path: Path | None = None) -> Rig:
     if path is None:
         return rig
     rig = rig.changed(read_yaml(path), path)
-    files = {"calibration": rig.array.calibration, "network": rig.array.network}
-    found = {name: (path.parent / file.expanduser()).resolve() for name, file in files.items() if file}
-    return rig.changed({"array": found})
+    for section, name in (("array", "calibration"), ("array", "network"), ("loop", "critics")):
+        if file := getattr(getattr(rig, section), name):
+            rig = rig.changed({section: {name: (path.parent / file.expanduser()).resolve()}})
+    return rig
