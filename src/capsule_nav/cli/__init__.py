@@ -7,6 +7,7 @@ import typer
 
 from capsule_nav.cli import train
 from capsule_nav.cli.calibrate import calibrate
+from capsule_nav.cli.report import report
 from capsule_nav.cli.scan import scan
 from capsule_nav.errors import InputError
 
@@ -18,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(scan)
+app.command()(report)
 app.command()(calibrate)
 app.add_typer(train.app, name="train")
 
