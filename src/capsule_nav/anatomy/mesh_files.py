@@ -26,7 +26,7 @@ def read_mesh(path: Path) -> tuple[Array, Array]:
     try:
         with warnings.catch_warnings(action="ignore"):
             vertices, faces = {"stl": _read_stl, "obj": _read_obj, "ply": _read_ply}[kind](path)
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, UnboundLocalError) as error:
         # The parser's own message may quote the file's header, and with it a patient's name.
         raise InputError(f"not a valid {kind.upper()} file: it is truncated, damaged or of another format") from error
     if not len(faces):

@@ -49,7 +49,7 @@ def main_surface(vertices: Array, faces: Array, notes: list[str]) -> trimesh.Tri
 def closed_wall(mesh: trimesh.Trimesh, notes: list[str]) -> trimesh.Trimesh:
     """One closed, outward surface from a mesh in metres, on the same triangles wherever that is possible."""
     capped, widths = _capped(mesh)
-    wall = outward(capped)
+    wall = outward(capped) if len(mesh.faces) <= _MAX_FACES else None
     if wall is None or wall.volume < _SHELL_ROUNDNESS * wall.area**1.5:
         from capsule_nav.anatomy.cavity import cavity_of  # scikit-image is slow to import
 
@@ -72,7 +72,9 @@ def _decimated(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
 
     # Its error thresholds are absolute, so every mesh goes in at the size of a stomach in millimetres.
     scale = 250 / mesh.scale
-    vertices, faces = simplify(mesh.vertices * scale, mesh.faces, target_count=_DECIMATED_FACES)
+    # It stalls on exactly coplanar triangles, as subdivision leaves them; rounding breaks those ties.
+    rounded = (mesh.vertices * scale).astype(np.float32).astype(np.float64)
+    vertices, faces = simplify(rounded, mesh.faces, target_count=_DECIMATED_FACES)
     return welded(vertices / scale, faces)
 
 
