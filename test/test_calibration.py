@@ -7,13 +7,13 @@ import yaml
 from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
+from capsule_nav.benchmark.localization_study import track
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.errors import InputError
-from capsule_nav.magnetics.calibration import load_calibration, nominal_calibration, save_calibration
 from capsule_nav.localization.pose_tracker import PoseTracker
 from capsule_nav.localization.sweep import Sweep, read_sweep, write_sweep
 from capsule_nav.localization.sweep_fit import fit_sweep
-from capsule_nav.runs.localization_study import track
+from capsule_nav.magnetics.calibration import load_calibration, nominal_calibration, save_calibration
 from capsule_nav.settings.rig import load_rig
 from capsule_nav.sim.calibration_sweep import simulated_sweep, uncalibrated
 from capsule_nav.sim.scripted_bench import ScriptedBench, wandering_flight

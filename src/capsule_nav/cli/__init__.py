@@ -6,6 +6,7 @@ import sys
 import typer
 
 from capsule_nav.cli import train
+from capsule_nav.cli.benchmark import benchmark
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.cli.report import report
 from capsule_nav.cli.scan import scan
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(scan)
 app.command()(report)
+app.command()(benchmark)
 app.command()(calibrate)
 app.add_typer(train.app, name="train")
 

@@ -1,0 +1,44 @@
+# The variants of `capsule-nav benchmark`. A file given with --variants adds to these, or replaces one by its name.
+#   profile      fast or gentle
+#   planners     a list of names, or all; left out, the default of `capsule-nav scan`
+#   controllers  likewise
+#   rig          settings laid over the rig, as in rig.yaml
+#   paper        published figures to show beside ours, by column of runs.csv, and by controller where they differ
+format_version: 1
+
+variants:
+  nominal:
+    paper: &published
+      coverage_percent: 97.3 ± 2.0
+      t97_s: within 50
+      localization_mm: 1.87 ± 1.14, no EPM
+      heading_deg: 1.89 ± 0.81, no EPM
+  gentle:
+    profile: gentle
+  planners:
+    planners: all
+    paper: *published
+  controllers:
+    controllers: all
+  paper-noise:
+    profile: gentle
+    controllers: all
+    rig: {disturbances: {field: 0.02, position_noise: 0.003, heading_noise: 0.0349}}
+    paper:
+      tracking_mse_cm2: {adp: 0.04, paper-pid: 0.57, fuzzy: 0.31}
+  heavy-capsule-weak-epm:
+    controllers: all
+    rig: {disturbances: {capsule_mass: 0.1, epm_moment: -0.1}}
+  light-capsule-strong-epm:
+    controllers: all
+    rig: {disturbances: {capsule_mass: -0.1, epm_moment: 0.1}}
+  peristalsis:
+    rig: {disturbances: {peristalsis: {depth: 0.007}}}
+  latency-60ms:
+    rig: {loop: {latency: 0.06}}
+  jitter-and-drops:
+    rig: {disturbances: {latency_jitter: 0.01, dropped_frames: 0.1}}
+  dead-sensors:
+    rig: {disturbances: {dead_sensors: [6, 12, 19]}}
+  air:
+    rig: {medium: air}
