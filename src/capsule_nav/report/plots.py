@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from capsule_nav.anatomy.stomach import REGIONS, Stomach
-from capsule_nav.report.page import BLUE, GREEN, INK, PINK, SKY, VERMILION, Plot, Trace, axes, label, line
+from capsule_nav.report.page import BLUE, GREEN, INK, PINK, SKY, VERMILION, Plot, Trace, axes, line
 from capsule_nav.report.patches import Patch
 from capsule_nav.runs.scoring import Score
 from capsule_nav.runs.trajectory import Trajectory
@@ -43,20 +43,21 @@ def stomach_plot(stomach: Stomach, flight: Trajectory, result: Score, patches: l
         traces.append(_marks("Largest missed patches", places, ring, [*map(str, numbers)]))
     ends = np.array([stomach.fundus, stomach.antrum])
     traces += [
-        path_trace("Capsule's path", flight.position, color=BLUE, width=4),
+        {"type": "scatter3d", "mode": "lines", "name": "Capsule's path", **_xyz(flight.position[::2])}
+        | {"line": {"color": BLUE, "width": 4}},
         _marks("Start", flight.position[:1], {"size": 5, "color": BLUE}),
-        _marks("Fundus and antrum", ends, {"size": 5, "symbol": "diamond", "color": INK}, ["  Fundus  ", "  Antrum  "])
-        | {"textposition": ["middle left", "middle right"][:: 1 if ends[0, 1] < ends[1, 1] else -1]},
+        _marks("Fundus and antrum", ends, {"size": 5, "symbol": "diamond", "color": INK}),
+    ]
+    layout = _scene_around(stomach.vertices)
+    layout["scene"]["annotations"] = [
+        {"text": name, **dict(zip("xyz", 1e3 * end, strict=True)), "ax": side, "ay": -35, "font": {"size": 15}}
+        for name, end, side in zip(("Fundus", "Antrum"), ends, np.copysign(55, ends[:, 1] - ends[::-1, 1]), strict=True)
     ]
     note = "Drag to turn. Rings carry the numbers of the table of missed patches. Click the legend to hide a part."
-    return Plot("Seen and missed wall", traces, scene_around(stomach.vertices), note, wide=True, height=600)
+    return Plot("Seen and missed wall", traces, layout, note, wide=True, height=600)
 
 
-def path_trace(name: str, positions: Array, **style: Any) -> Trace:
-    return {"type": "scatter3d", "mode": "lines", "name": label(name), **_xyz(positions[::2]), "line": style}
-
-
-def scene_around(points: Array) -> dict[str, Any]:
+def _scene_around(points: Array) -> dict[str, Any]:
     """A layout to scale, seen from above with y, the stomach's length, across the screen."""
     low, high = 1e3 * points.min(axis=0) - 8, 1e3 * points.max(axis=0) + 8
     size = (high - low) / max(np.hypot(*(high - low)[::2]), (high - low)[1] / 1.7)
@@ -66,7 +67,7 @@ def scene_around(points: Array) -> dict[str, Any]:
         for name, span in zip("xyz", np.column_stack([low, high]).tolist(), strict=True)
     }
     scene["aspectratio"] = dict(zip("xyz", size.tolist(), strict=True))
-    scene["camera"] = {"eye": {"x": 0.85, "y": 0.0, "z": 1.25}, "center": {"x": 0.06, "y": 0, "z": -0.06}}
+    scene["camera"] = {"eye": {"x": 0.85, "y": 0.1, "z": 1.2}, "center": {"x": 0.06, "y": 0, "z": -0.06}}
     return {"scene": scene, "margin": {"l": 0, "r": 0, "b": 0}, "legend": {"itemsizing": "constant"}}
 
 

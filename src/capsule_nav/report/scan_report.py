@@ -77,8 +77,8 @@ def _headline(summary: Summary) -> Tiles:
     return Tiles(
         {
             "Wall seen": _percent(summary["coverage"]),
-            "Time to 97 %": _amount(summary["t97"], "s", missing="not reached"),
-            "Time to 99 %": _amount(summary["t99"], "s", missing="not reached"),
+            "Time to 97 %": _amount(summary["t97"], "s", missing="never"),
+            "Time to 99 %": _amount(summary["t99"], "s", missing="never"),
             "Scan time": _amount(summary["duration"], "s"),
             "Planning before it": _amount(summary.get("planning_seconds"), "s"),
             "Limits broken": str(len(summary["limits_broken"])),
