@@ -39,6 +39,10 @@ def scan(
     rig: RigOption = None,
     backend: Backend = Backend.TWIN,
     ros: Annotated[bool, typer.Option("--ros", help="Run as separate ROS 2 nodes, and record a bag.")] = False,
+    real_time: Annotated[bool, typer.Option("--real-time", help="With --ros: no faster than the wall clock.")] = False,
+    network: Annotated[
+        bool, typer.Option("--network", help="With --ros: let the ROS environment take discovery beyond this host.")
+    ] = False,
     planner: PlannerName = ScanOptions.planner,
     controller: ControllerName = ScanOptions.controller,
     profile: ProfileName = ScanOptions.profile,
@@ -49,11 +53,16 @@ def scan(
     from capsule_nav.anatomy.generator import generate_stomach
     from capsule_nav.anatomy.loading import load_stomach
     from capsule_nav.cli.progress import scan_progress
+    from capsule_nav.nodes.supervisor import check_ros, run_graph
     from capsule_nav.runs import folder
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.runs.scan import run_scan
     from capsule_nav.settings.rig import load_rig
 
+    if ros:
+        check_ros(backend)
+    elif real_time or network:
+        raise InputError("--real-time and --network are for the nodes; add --ros")
     settings = load_rig(rig)
     if medium:
         settings = settings.changed({"medium": medium.value}, "--medium")
@@ -76,7 +85,10 @@ def scan(
         progress("Preparing", 0.0)
         job.check()
         folder.create(out, job, overwrite)
-        run_scan(job, out, progress)
+        if ros:
+            run_graph(job, out, progress, backend=backend.value, real_time=real_time, network=network)
+        else:
+            run_scan(job, out, progress)
     summary = folder.read_summary(out)
     print(_outcome(summary))
     if (out / folder.REPORT).exists():

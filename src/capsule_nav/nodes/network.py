@@ -1,0 +1,66 @@
+"""Keeps a graph on this host, and apart from other scans on it."""
+
+import errno
+import os
+import socket
+from itertools import count
+from pathlib import Path
+
+from capsule_nav.nodes.table import NAMESPACE
+
+# ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST would still listen on every interface. Without shared memory a killed node
+# leaves nothing in /dev/shm. A lost datagram holds the lockstep until the next heartbeat, by default for 3 s.
+LOOPBACK_PROFILE = b"""<?xml version="1.0" encoding="UTF-8"?>
+<profiles xmlns="http://www.eprosima.com">
+  <transport_descriptors>
+    <transport_descriptor>
+      <transport_id>loopback</transport_id>
+      <type>UDPv4</type>
+      <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
+      <maxInitialPeersRange>100</maxInitialPeersRange>
+    </transport_descriptor>
+  </transport_descriptors>
+  <participant profile_name="loopback" is_default_profile="true">
+    <rtps>
+      <useBuiltinTransports>false</useBuiltinTransports>
+      <userTransports><transport_id>loopback</transport_id></userTransports>
+      <builtin>
+        <metatrafficUnicastLocatorList>
+          <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
+        </metatrafficUnicastLocatorList>
+        <initialPeersList><locator><udpv4><address>127.0.0.1</address></udpv4></locator></initialPeersList>
+      </builtin>
+    </rtps>
+  </participant>
+  <data_writer profile_name="prompt" is_default_profile="true">
+    <times><heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod></times>
+  </data_writer>
+</profiles>
+"""
+_WIDENING = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY", "FASTDDS_", "RMW_FASTRTPS_")
+
+
+def loopback_environment(profile: Path) -> dict[str, str]:
+    """This process's environment, with all it says of discovery replaced by a file that holds LOOPBACK_PROFILE."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_WIDENING)} | {
+        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(profile),
+        "FASTDDS_BUILTIN_TRANSPORTS": "SHM",  # Fast DDS carries on with these if it cannot load the profile
+        "SKIP_DEFAULT_XML_FILE": "1",
+    }
+
+
+def claim_namespace() -> tuple[str, socket.socket]:
+    """The first namespace that no scan on this host has. It is ours while any process holds the socket."""
+    claim = socket.socket(socket.AF_UNIX)
+    numbers, namespace = count(2), NAMESPACE
+    while True:
+        try:
+            claim.bind(f"\0{namespace}")
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            namespace = f"{NAMESPACE}_{next(numbers)}"
+        else:
+            return namespace, claim

@@ -1,0 +1,71 @@
+"""Which nodes there are, and the topics between them. Imports no ROS."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+NAMESPACE = "/capsule_nav"
+DEPTH = 1000
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str  # relative to the namespace, unless it starts with a slash
+    type: str
+    latched: bool = False
+    stream: bool = True  # each message starts with its stamp, and the stamps rise
+
+    @property
+    def depth(self) -> int:
+        return 1 if self.latched else DEPTH
+
+    @property
+    def full_name(self) -> str:
+        return self.name if self.name.startswith("/") else f"{NAMESPACE}/{self.name}"
+
+
+CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
+JOINTS = Topic("joint_states", "sensor_msgs/msg/JointState")
+FIELD = Topic("array/field", "sensor_msgs/msg/PointCloud2")
+COMMAND = Topic("joint_command", "trajectory_msgs/msg/JointTrajectory")
+CYCLE = Topic("cycle", "sensor_msgs/msg/TimeReference")
+TRUTH = Topic("truth", "geometry_msgs/msg/PoseArray")
+CAPSULE = Topic("capsule/odometry", "nav_msgs/msg/Odometry")
+TRACKING = Topic("capsule/tracking", "diagnostic_msgs/msg/DiagnosticArray")
+REFERENCE = Topic("reference", "trajectory_msgs/msg/JointTrajectory", stream=False)
+STATUS = Topic("status", "diagnostic_msgs/msg/DiagnosticArray")
+TWIST = Topic("epm/twist", "geometry_msgs/msg/TwistStamped")
+RECORDED = Topic("recorded", "std_msgs/msg/Header")
+CONFIGURATION = Topic("configuration", "std_msgs/msg/String", latched=True, stream=False)
+STOMACH = Topic("stomach", "visualization_msgs/msg/Marker", latched=True, stream=False)
+PATH_MARKER = Topic("markers/path", "visualization_msgs/msg/Marker", latched=True, stream=False)
+CAPSULE_MARKER = Topic("markers/capsule", "visualization_msgs/msg/Marker")
+TF = Topic("/tf", "tf2_msgs/msg/TFMessage", stream=False)
+
+HAS_TF = find_spec("tf2_msgs") is not None
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    entry: str  # "module:function" in this package; the function takes a Port and an Assignment
+    publishes: tuple[Topic, ...]
+    subscribes: tuple[Topic, ...]
+
+
+Graph = dict[str, NodeSpec]
+RECORDER = "recorder"
+
+_STACK = {
+    "localization": NodeSpec("stack:localization", (CAPSULE, TRACKING), (CYCLE, JOINTS, FIELD)),
+    "planner": NodeSpec("stack:planner", (REFERENCE, STATUS), (TRACKING, CAPSULE, JOINTS)),
+    "controller": NodeSpec("stack:controller", (TWIST,), (TRACKING, CAPSULE, JOINTS, STATUS, REFERENCE, COMMAND)),
+    "arm": NodeSpec("stack:arm", (COMMAND,), (TWIST, JOINTS)),
+}
+_DEVICES = {"twin": {"twin": NodeSpec("twin:run", (CLOCK, JOINTS, FIELD, CYCLE, TRUTH), (COMMAND, RECORDED))}}
+
+
+def graph_for(backend: str) -> Graph:
+    nodes = _DEVICES[backend] | _STACK
+    own = (RECORDED, CONFIGURATION, STOMACH, PATH_MARKER, CAPSULE_MARKER, *([TF] if HAS_TF else []))
+    others = (topic for node in nodes.values() for topic in node.publishes)
+    # It bags its own topics off the wire too: rclpy's serialize_message leaves stray bytes that strict readers refuse.
+    return nodes | {RECORDER: NodeSpec("recorder:run", own, (*others, *own))}
