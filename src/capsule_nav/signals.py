@@ -32,6 +32,7 @@ class PoseFix:
     position: Array
     heading: Array  # unit camera axis
     covariance: Array  # (6, 6) of position, then heading vector
+    bound: float = 0.0  # of a further error, uniform on each axis of the position
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,22 +7,38 @@ from capsule_nav.magnetics.flight import FlightModel, passive_force
 from capsule_nav.vectors import Vec, add, add_scaled, clipped, dot, scale, sub, unit
 
 TOUCHING = 0.0012  # a gap that the position's error may hide
+DOUBT = 0.001  # more of it per m/s² towards the wall: a capsule pressed that hard would have closed it
 HOLDING_FRICTION = 0.6  # generous, as a capsule that lies on a slope is at rest
+
+
+@inlined
+def pull_and_heading(model: FlightModel, offset: Vec, epm_axis: Vec) -> tuple[Vec, Vec]:
+    """The force on a capsule that lies along the field, and the field's direction."""
+    heading = unit(dipole_field(offset, epm_axis))
+    return dipole_force(offset, epm_axis, scale(heading, model.coupling / MU0_OVER_4PI)), heading
 
 
 @inlined
 def expected_acceleration(
     model: FlightModel, wall: Wall, position: Vec, velocity: Vec, disturbance: Vec, epm: Vec, epm_axis: Vec
 ) -> tuple[Vec, bool]:
-    """The acceleration of a capsule that lies along the field, and whether the wall holds it back."""
-    offset = sub(position, epm)
-    heading = unit(dipole_field(offset, epm_axis))
-    pull = dipole_force(offset, epm_axis, scale(heading, model.coupling / MU0_OVER_4PI))
-    free = add_scaled(disturbance, add(pull, passive_force(model, velocity)), 1.0 / model.inertia)
+    """The acceleration, and whether the wall holds the capsule back."""
+    pull, heading = pull_and_heading(model, sub(position, epm), epm_axis)
+    free = free_acceleration(model, pull, velocity, disturbance)
     gap, inward = wall_gap(wall, model, position, heading, 0.0)
-    inward = unit(inward)
+    return against_wall(free, gap, unit(inward))
+
+
+@inlined
+def free_acceleration(model: FlightModel, pull: Vec, velocity: Vec, disturbance: Vec) -> Vec:
+    return add_scaled(disturbance, add(pull, passive_force(model, velocity)), 1.0 / model.inertia)
+
+
+@inlined
+def against_wall(free: Vec, gap: float, inward: Vec) -> tuple[Vec, bool]:
+    """What the wall leaves of an acceleration, and whether it took any."""
     pressing = -dot(free, inward)
-    if gap > TOUCHING or pressing <= 0.0:
+    if gap > TOUCHING + DOUBT * min(pressing, 2.0) or pressing <= 0.0:
         return free, False
     sliding = add_scaled(free, inward, pressing)
     return sub(sliding, clipped(sliding, HOLDING_FRICTION * pressing)), True

@@ -74,6 +74,13 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach) -> Limits:
     speed = SPEED_SHARE * min(profile.speed, camera.sharp_speed)
     turn_rate = TURN_SHARE * min(profile.turn_rate, camera.sharp_turn_rate)
     steep_height = -hover_offset(model, heading_of(0.0, pitch))[2]
+    # Standing on end on the floor, with the EPM at its lowest and a little lift to spare.
+    deepest = steep_height - rig.epm.clearance - 0.5 * HOVER_MARGIN + model.radius + model.half_span * math.sin(pitch)
+    if stomach.top - stomach.bottom > deepest:
+        raise InputError(
+            f"this stomach is {(stomach.top - stomach.bottom) * 1e3:.0f} mm deep, and in {rig.medium} "
+            f"the EPM can lift the capsule from at most {deepest * 1e3:.0f} mm"
+        )
     return Limits(
         speed=speed,
         turn_rate=turn_rate,

@@ -7,14 +7,16 @@ import numpy as np
 from capsule_nav.anatomy.wall import Wall, wall_gap
 from capsule_nav.jit import kernel
 from capsule_nav.magnetics.flight import FlightModel, flight_model
-from capsule_nav.planning.limits import WALL_GAP, Limits
+from capsule_nav.planning.limits import WALL_GAP
 from capsule_nav.planning.pacing import reference_rows
 from capsule_nav.planning.path import path_through
 from capsule_nav.planning.scene import Scene
+from capsule_nav.planning.viewpoints import make_room
 from capsule_nav.reference import PARKED, STEP, Reference
 from capsule_nav.vectors import Array, Vec, add_scaled, as_vec, heading_of, unit
 
 EPM_TRAVEL = 0.045  # the EPM comes and goes in the time that the capsule takes to fly this far
+SLOW_SHARE = 0.35
 SINKING_STEP = 0.001
 RESTING_SLOPE = 0.12  # less than friction holds
 
@@ -26,10 +28,33 @@ def _eased(seconds: float) -> Array:
     return u**3 * (10 - 15 * u + 6 * u * u)
 
 
-def pick_up(limits: Limits, pose: Array, start: float) -> Reference:
-    """The EPM comes down until it carries the capsule."""
-    parked = np.vstack([[1.0], [1.0], [1.0], 1 - _eased(EPM_TRAVEL / limits.speed)])
-    return Reference(start, np.hstack([np.tile(pose, (len(parked), 1)), parked]))
+def pick_up(scene: Scene, pose: Array, start: float) -> Reference:
+    """The EPM comes down until it carries the capsule, and takes it just clear of the wall."""
+    travel = EPM_TRAVEL / scene.limits.speed
+    # The last of the way is slow, as a capsule lighter than configured takes off before the EPM has arrived.
+    quick, slow, rise = _eased(travel), _eased(2 * travel), _eased(0.7 * travel)
+    arrived = SLOW_SHARE * slow + (1 - SLOW_SHARE) * np.pad(quick, ((0, len(slow) - len(quick)), (0, 0)), "edge")
+    shift = _clear_of_wall(scene, pose) - pose
+    rows = np.hstack([pose + shift * np.pad(rise, ((len(slow) - len(rise), 0), (0, 0))), np.maximum(1 - arrived, 0.0)])
+    return Reference(start, np.vstack([np.tile([*pose, 1.0], (3, 1)), rows]))
+
+
+def climb(scene: Scene, pose: Array, height: float) -> Array:
+    """Up from below the hover floor. The capsule stands on end for it, where the EPM pulls hardest."""
+    limits, route = scene.limits, [pose]
+    steep = math.copysign(limits.pitch, pose[4])
+    for pitch in np.linspace(pose[4], steep, 12)[1:]:
+        route.append(_clear_of_wall(scene, np.array([*route[-1][:4], pitch])))
+    for z in np.linspace(route[-1][2], max(height, route[-1][2]), 6)[1:]:
+        route.append(_clear_of_wall(scene, np.array([*route[-1][:2], z, pose[3], steep])))
+    for pitch in np.linspace(steep, pose[4], 6)[1:]:
+        route.append(_clear_of_wall(scene, np.array([*route[-1][:4], pitch])))
+    return reference_rows(scene, path_through(limits, np.array(route), pace=0.5))
+
+
+def _clear_of_wall(scene: Scene, pose: Array) -> Array:
+    at_any_depth = scene.limits._replace(level_floor=-1e3)
+    return np.array([*make_room(scene.wall, at_any_depth, as_vec(pose), pose[3], pose[4])[0], *pose[3:]])
 
 
 def glide_to(reference: Reference, start: float, seconds: float, position: Array) -> Reference:

@@ -47,6 +47,7 @@ FIRST_PASS = Effort(
     margin=0.0012,
     least_gain=8.0,
 )
+ROUGH_PASS = FIRST_PASS._replace(viewpoints=1000, rounds=(Round(1, 600, (0.015, 0.004), (0.002, 0.0001)),))
 SECOND_LOOK = Effort(
     viewpoints=400,
     rounds=(Round(2, 300, (0.015, 0.008), (0.002, 0.001)), Round(2, 500, (0.008, 0.004), (0.001, 0.00005))),

@@ -42,6 +42,7 @@ class ScanJob:
         """Raises InputError if the rig cannot work in this stomach, or a file that it names is unusable."""
         _ = self.scene
         self.localizer()
+        self.controller()
 
     def twin(self) -> Twin:
         return Twin(self.rig, self.wall, self.options.seed)

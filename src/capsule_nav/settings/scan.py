@@ -24,5 +24,5 @@ class ProfileName(StrEnum):
 class ScanOptions:
     seed: int = 0
     planner: PlannerName = PlannerName.OPTIMIZER
-    controller: ControllerName = ControllerName.PID
+    controller: ControllerName = ControllerName.ADP
     profile: ProfileName = ProfileName.FAST

@@ -13,9 +13,10 @@ class PoseNoise:
         self._rng = np.random.default_rng([seed, 1])
 
     def __call__(self, fix: PoseFix) -> PoseFix:
-        """The fix with the noise added, and with its covariance widened to match."""
+        """The fix with the noise added. It states its new uncertainty, as any fix does."""
         if not self._bounds[0] and not self._bounds[3]:
             return fix
         noise = self._rng.uniform(-self._bounds, self._bounds)
-        covariance = fix.covariance + np.diag(self._bounds**2 / 3)
-        return PoseFix(fix.time, fix.position + noise[:3], normalized(fix.heading + noise[3:]), covariance)
+        covariance = fix.covariance + np.diag([0, 0, 0, *self._bounds[3:] ** 2 / 3])
+        heading = normalized(fix.heading + noise[3:])
+        return PoseFix(fix.time, fix.position + noise[:3], heading, covariance, self._bounds[0])

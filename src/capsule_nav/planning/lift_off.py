@@ -1,0 +1,74 @@
+"""Picking the capsule up. The scan waits until it flies, and its weight then says how low it can really hover."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from capsule_nav.anatomy.wall import wall_gap
+from capsule_nav.magnetics.flight import flight_model, hover_offset
+from capsule_nav.planning.limits import hover_floor
+from capsule_nav.planning.manoeuvres import climb, pick_up
+from capsule_nav.planning.path import TIED, Path
+from capsule_nav.planning.scene import Scene
+from capsule_nav.planning.viewpoints import make_room
+from capsule_nav.reference import PARKED, Reference
+from capsule_nav.signals import ArmState, CapsuleState
+from capsule_nav.vectors import Array, as_vec, heading_of
+
+AIRBORNE = 0.0012
+WEIGHING_TIME = 0.15
+PATIENCE = 1.5  # s on the wall, after the reference has left it, before trying a steeper lift
+CLIMB, CLIMBS = 0.015, 2
+NEGLIGIBLE = 0.002  # a rise of the hover floor that the plan's own margin covers
+
+
+class LiftOff:
+    def __init__(self, scene: Scene, capsule: CapsuleState, arm: ArmState) -> None:
+        self._scene, self._model, limits = scene, flight_model(scene.rig), scene.limits
+        yaw = math.atan2(capsule.heading[1], capsule.heading[0])
+        yaw += math.tau * round((limits.yaw_middle - arm.angles[5] - yaw) / math.tau)
+        pitch = np.clip(math.asin(capsule.heading[2]), -limits.pitch, limits.pitch)
+        self.reference = pick_up(scene, np.array([*capsule.position, yaw, pitch]), arm.time)
+        if self.pose[2] < (floor := hover_floor(limits, pitch)):
+            self.reference = self.reference.then(climb(scene, self.pose, floor))
+        self._touched_at, self._climbs = arm.time, 0
+        self.flying = self.failed = False
+
+    @property
+    def pose(self) -> Array:
+        """Where the capsule waits for the scan: x, y, z, yaw and pitch."""
+        return self.reference.samples[-1, :PARKED]
+
+    def update(self, capsule: CapsuleState, handover: float) -> None:
+        now, end = capsule.time, self.reference.end
+        if (
+            wall_gap(self._scene.wall, self._model, as_vec(capsule.position), as_vec(capsule.heading), 0.0)[0]
+            < AIRBORNE
+        ):
+            self._touched_at = now
+        self.flying = now >= max(self._touched_at + WEIGHING_TIME, end - handover)
+        if not self.flying and now > end + PATIENCE:
+            self._climbs += 1
+            self.failed = self._climbs > CLIMBS
+            held = self.reference.between(self.reference.start, now + handover)
+            self.reference = held.then(climb(self._scene, self.pose, self.pose[2] + CLIMB))
+
+    def weighed(self, scene: Scene, capsule: CapsuleState) -> Scene:
+        """The scene with its hover floor raised, if the capsule takes more lift than it was configured to."""
+        model = self._model
+        lift = max(1 - capsule.disturbance[2] * model.inertia / model.weight, 1.0)
+        rise = -hover_offset(model, heading_of(0.0, 0.0))[2] * (1 - lift**-0.25)
+        if rise < NEGLIGIBLE:
+            return scene
+        return replace(scene, limits=scene.limits._replace(level_floor=scene.limits.level_floor + rise))
+
+
+def above_floor(scene: Scene, path: Path, start: Array) -> Path:
+    """The path from `start`, with its low parts raised to the scene's hover floor."""
+    controls = path.controls.copy()
+    for control in controls[TIED:]:
+        if control[2] < hover_floor(scene.limits, control[4]) - NEGLIGIBLE:
+            control[:3] = make_room(scene.wall, scene.limits, as_vec(control), control[3], control[4])[0]
+    controls[:TIED] = start
+    return Path(controls, path.span)
