@@ -73,23 +73,32 @@ def look(wall: Wall, points: WallPoints, view: View, centre: Vec, heading: Vec, 
     nx, ny, nz = points.bin_counts
     first_x, end_x = _bins(middle[0], radius, nx)
     first_y, end_y = _bins(middle[1], radius, ny)
-    first_z, end_z = _bins(middle[2], radius, nz)
     new = 0
     for x in range(first_x, end_x):
         for y in range(first_y, end_y):
-            column = (x * ny + y) * nz
+            left = radius**2 - _to_bin(middle[0], x) ** 2 - _to_bin(middle[1], y) ** 2
+            if left < 0.0:
+                continue
+            column, (first_z, end_z) = (x * ny + y) * nz, _bins(middle[2], math.sqrt(left), nz)
             for index in range(points.bin_starts[column + first_z], points.bin_starts[column + end_z]):
                 if seen_at[index] <= time:
                     continue
-                point, normal = row(points.positions, index), row(points.normals, index)
-                point = add_scaled(point, normal, -dent(wall, point, time)[0])
+                point = row(points.positions, index)
+                if wall.wave_depth != 0.0:
+                    point = add_scaled(point, row(points.normals, index), -dent(wall, point, time)[0])
                 ray = sub(point, lens)
                 squared, ahead = dot(ray, ray), dot(ray, heading)
-                framed = squared <= view.range**2 and ahead > 0.0 and ahead * ahead >= squared * cosine * cosine
-                if framed and in_sight(wall, lens, point, normal, time):
+                # One test, which is nearly always false, and so costs no mispredicted branches.
+                framed = max(squared - view.range**2, squared * cosine * cosine - ahead * abs(ahead)) <= 0.0
+                if framed and in_sight(wall, lens, point, row(points.normals, index), time):
                     seen_at[index] = time
                     new += 1
     return new
+
+
+@kernel
+def _to_bin(coordinate: float, index: int) -> float:
+    return max(abs(coordinate - (index + 0.5) * BIN_SIZE) - 0.5 * BIN_SIZE, 0.0)
 
 
 @kernel
