@@ -5,11 +5,12 @@ import sys
 
 import typer
 
-from capsule_nav.cli import train
+from capsule_nav.cli import study, train
 from capsule_nav.cli.benchmark import benchmark
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.cli.report import report
 from capsule_nav.cli.scan import scan
+from capsule_nav.cli.train_controller import controller
 from capsule_nav.errors import InputError
 
 app = typer.Typer(
@@ -23,7 +24,9 @@ app.command()(scan)
 app.command()(report)
 app.command()(benchmark)
 app.command()(calibrate)
+train.app.command()(controller)
 app.add_typer(train.app, name="train")
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

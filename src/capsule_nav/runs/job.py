@@ -14,10 +14,12 @@ from capsule_nav.control.laws import feedback_law
 from capsule_nav.localization.localizer import Localizer
 from capsule_nav.planning.optimizer import FIRST_PASS, Optimizer
 from capsule_nav.planning.path import Path
-from capsule_nav.planning.scan_planner import ScanPlanner
+from capsule_nav.planning.policy_file import PolicyFile
+from capsule_nav.planning.policy_planner import PROPOSALS, load_policy, policy_paths
+from capsule_nav.planning.scan_planner import SECOND_LOOKS, ScanPlanner
 from capsule_nav.planning.scene import Scene, build_scene
 from capsule_nav.settings.rig import Rig
-from capsule_nav.settings.scan import ScanOptions
+from capsule_nav.settings.scan import PlannerName, ScanOptions
 from capsule_nav.sim.pose_noise import PoseNoise
 from capsule_nav.sim.twin import Twin
 from capsule_nav.vectors import Array
@@ -38,9 +40,15 @@ class ScanJob:
     def scene(self) -> Scene:
         return build_scene(self.rig, getattr(self.rig.profiles, self.options.profile), self.stomach, self.wall)
 
+    @cached_property
+    def policy(self) -> PolicyFile | None:
+        if self.options.planner == PlannerName.OPTIMIZER:
+            return None
+        return load_policy(self.options.policy)
+
     def check(self) -> None:
         """Raises InputError if the rig cannot work in this stomach, or a file that it names is unusable."""
-        _ = self.scene
+        _ = self.scene, self.policy
         self.localizer()
         self.controller()
 
@@ -51,13 +59,17 @@ class ScanJob:
         return Localizer(self.rig, self.wall, PoseNoise(self.rig, self.options.seed))
 
     def planner(self, progress: Callable[[float], None] = lambda share: None) -> ScanPlanner:
-        first_rng, replan_rng = np.random.default_rng([self.options.seed, 2]).spawn(2)
+        first_rng, replan_rng, policy_rng = np.random.default_rng([self.options.seed, 2]).spawn(3)
+        policy_alone = self.options.planner == PlannerName.POLICY
         everything = np.ones(len(self.scene.points.positions), bool)
 
         def first_pass(start: Array) -> Path | None:
-            return Optimizer(self.scene, first_rng).plan(start, everything, FIRST_PASS, progress=progress)
+            paths = [] if self.policy is None else policy_paths(self.scene, self.policy, start, policy_rng)
+            if policy_alone:
+                return paths[0] if paths else None
+            return Optimizer(self.scene, first_rng).plan(start, everything, FIRST_PASS, paths[:PROPOSALS], progress)
 
-        return ScanPlanner(self.scene, first_pass, replan_rng)
+        return ScanPlanner(self.scene, first_pass, replan_rng, 0 if policy_alone else SECOND_LOOKS)
 
     def controller(self) -> Controller:
         feedback = feedback_law(self.options.controller, self.rig, np.random.default_rng([self.options.seed, 3]))

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+SHIPPED = "shipped"
+
 
 class PlannerName(StrEnum):
+    AUTO = "auto"  # the optimizer, starting from the policy's paths as well as its own
+    POLICY = "policy"
     OPTIMIZER = "optimizer"
 
 
@@ -23,6 +27,7 @@ class ProfileName(StrEnum):
 @dataclass(frozen=True)
 class ScanOptions:
     seed: int = 0
-    planner: PlannerName = PlannerName.OPTIMIZER
+    planner: PlannerName = PlannerName.AUTO
     controller: ControllerName = ControllerName.ADP
     profile: ProfileName = ProfileName.FAST
+    policy: str = SHIPPED  # or the absolute path of a file from `capsule-nav train policy`
