@@ -4,7 +4,9 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,16 +39,18 @@ def benchmark(
     jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one a core.")] = None,
     localization: Annotated[bool, typer.Option("--localization", help="Add the localisation study.")] = False,
     recordings: Annotated[Path | None, typer.Option(help="Real magnetometer recordings for that study.")] = None,
+    learning: Annotated[bool, typer.Option("--learning", help="Add the ADP controller's learning curves.")] = False,
 ) -> None:
     """Scan many stomachs with several seeds and variants, and compare the results."""
-    if folder is None and not generated and not localization:
-        raise InputError("nothing to do: give a folder of stomachs, --generated N or --localization")
+    if folder is None and not generated and not localization and not learning:
+        raise InputError("nothing to do: give a folder of stomachs, --generated N, --localization or --learning")
     if folder is None and (label, units, volume) != (None, None, None):
         raise InputError("--label, --units and --volume describe files, and no folder was given")
     if recordings and not localization:
         raise InputError("--recordings belongs to --localization")
     numbers = parse_seeds(seeds)
 
+    from capsule_nav.benchmark.adp_study import adp_blocks
     from capsule_nav.benchmark.localization_tables import localization_tables
     from capsule_nav.benchmark.output import OVERVIEW_NOTE, PAGE, write_output
     from capsule_nav.benchmark.runs import Run
@@ -54,7 +58,7 @@ def benchmark(
     from capsule_nav.benchmark.store import Results, claimed
     from capsule_nav.benchmark.tables import overview
     from capsule_nav.benchmark.variants import load_cases
-    from capsule_nav.report.page import Section, Table
+    from capsule_nav.report.page import Block, Section, Table
     from capsule_nav.settings.rig import load_rig
 
     settings = load_rig(rig)
@@ -69,14 +73,17 @@ def benchmark(
         results = Results(
             out, [Run(case, source, seed, out) for source in sources for case in cases for seed in numbers]
         )
-        studies: dict[str, list[Table]] = {}  # further sections of the page, by their titles
+        studies: dict[str, Sequence[Block]] = {}  # further sections of the page, by their titles
         if localization:
             studies["Localisation"] = localization_tables(out, settings, recordings)
+        if learning:
+            studies["ADP learning"] = adp_blocks(settings)
         _scan_pending(results, jobs or _cores())
         summaries = write_output(out, results, [Section(title, blocks) for title, blocks in studies.items()])
     _print(Table("Summary", [*map(overview, summaries)], OVERVIEW_NOTE))
-    for table in studies.get("Localisation", []):
-        _print(table)
+    for block in chain(*studies.values()):
+        if isinstance(block, Table):
+            _print(block)
     print(f"Tables and plots: {out / PAGE}")
     statuses = {outcome.status for outcome in results.outcomes.values()}
     raise typer.Exit(130 if results.pending else 1 if "crashed" in statuses else 2 if "refused" in statuses else 0)

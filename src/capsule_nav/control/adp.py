@@ -1,16 +1,17 @@
 """The adaptive dynamic programming controller.
 
-Each axis has the state (position error, velocity error, acceleration error), predicted over the latency, and the
-last action, which the arm is still carrying out. An action moves the EPM, measured as the change of acceleration
+Each axis has the state (position error, velocity error, acceleration error), predicted over the latency, the last
+action, which the arm is still carrying out, and the disturbance's trend. An action moves the EPM, measured as the change of acceleration
 that it asks for. The two level axes share one actor.
 """
 
 from collections import deque
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import yaml
+from pydantic import Field
 
 from capsule_nav.control.feedback import DISTURBANCE, EXCESS, POSITION, VELOCITY
 from capsule_nav.control.policy_iteration import Problem, best_actor, fit_critic
@@ -20,26 +21,28 @@ from capsule_nav.vectors import Array
 
 SHIPPED_CRITICS = Path(__file__).parents[1] / "models" / "adp.yaml"
 UNITS = np.array([0.001, 0.01, 0.1])  # m, m/s, m/s²; actions are in the last of these too
-LEVEL = Problem(np.array([1.0, 0.5, 0.0, 0.0, 4.0]), actions=1, discount=0.97)
-VERTICAL = Problem(np.array([1.0, 0.2, 0.0, 0.0, 0.3]), actions=1, discount=0.97)
+TREND_UNIT, TREND_MEMORY, MAX_TREND = 0.01, 0.5, 2.0  # m/s² a step; the share kept each step; in those units
+LEVEL = Problem(np.array([1.0, 0.3, 0.0, 0.0, 0.0, 3.0]), actions=1, discount=0.97)
+VERTICAL = Problem(np.array([1.0, 0.2, 0.0, 0.0, 0.0, 0.3]), actions=1, discount=0.97)
 
 # Learning during a scan.
 DITHER = 0.08
 MEMORY = 1500  # transitions
 BATCH = 100  # new transitions between policy iterations
-DOUBT = 0.3
+DOUBT = 0.1
 STEP_SHARE = 0.3
 TRUST = 0.25  # no gain strays further than this share from the trained one
 LINEAR_RANGE = 8.0  # larger states meet the limits of the arm, which a quadratic critic cannot describe
 
-STATES = 4
-_Row = tuple[float, float, float, float, float]
+STATES = 5
+_Row = Annotated[tuple[float, ...], Field(min_length=STATES + 1, max_length=STATES + 1)]
+_Critic = Annotated[tuple[_Row, ...], Field(min_length=STATES + 1, max_length=STATES + 1)]
 
 
 class _File(Section):
     format_version: Literal[1]
-    level: tuple[_Row, _Row, _Row, _Row, _Row]
-    vertical: tuple[_Row, _Row, _Row, _Row, _Row]
+    level: _Critic
+    vertical: _Critic
 
 
 class Learner:
@@ -70,12 +73,15 @@ class Adp:
     def __init__(self, level: Learner, vertical: Learner, rng: np.random.Generator, dither: float = DITHER) -> None:
         self.learners = level, level, vertical
         self._rng, self._dither = rng, dither
-        self._action = np.zeros(3)
+        self._action = self._disturbance = self._trend = np.zeros(3)
         self._taken: Array | None = None
 
     def correction(self, errors: Array, free: bool) -> Array:
         state = np.column_stack([errors[:, POSITION], errors[:, VELOCITY], errors[:, EXCESS] + errors[:, DISTURBANCE]])
-        state = np.column_stack([state / UNITS, self._action])
+        change = (errors[:, DISTURBANCE] - self._disturbance) / TREND_UNIT if free else 0.0
+        self._disturbance = errors[:, DISTURBANCE]
+        self._trend = TREND_MEMORY * self._trend + (1 - TREND_MEMORY) * np.clip(change, -MAX_TREND, MAX_TREND)
+        state = np.column_stack([state / UNITS, self._action, self._trend])
         learning = free and np.abs(state).max() < LINEAR_RANGE
         if learning and self._taken is not None:
             for learner, transition in zip(self.learners, np.hstack([self._taken, state]), strict=True):

@@ -6,7 +6,7 @@ from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.kinematics import forward
 from capsule_nav.arm.motion import empty_queue, enqueue
 from capsule_nav.control.feedback import Feedback
-from capsule_nav.control.hover import hover_model, predict, steer, tracking_errors
+from capsule_nav.control.hover import disturbance_to_answer, hover_model, predict, steer, tracking_errors
 from capsule_nav.reference import Reference
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, CapsuleState, EpmTwist, JointCommand, ScanStatus
@@ -33,7 +33,8 @@ class Controller:
         motion = as_vec(capsule.position), as_vec(capsule.velocity), as_vec(capsule.disturbance)
         ahead = predict(model, self._wall, arm.time, *motion, self._queue, arm.angles.copy(), arm.speeds.copy())
         goal, next_goal = reference.at(acts_at), reference.at(acts_at + model.period)
-        errors = np.array([*tracking_errors(model, ahead, goal), capsule.disturbance]).T
+        off_path, off_pace, excess = tracking_errors(model, ahead, goal)
+        errors = np.array([off_path, off_pace, excess, disturbance_to_answer(ahead, goal, excess, motion[2])]).T
         correction = self._feedback.correction(errors, free=not ahead.held and next_goal.parked + goal.parked < 1e-6)
         linear, angular = steer(model, ahead, goal, next_goal, as_vec(correction))
         return EpmTwist(arm.time, np.array(linear), np.array(angular))

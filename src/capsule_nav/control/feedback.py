@@ -33,7 +33,7 @@ class PidGains:
 # The paper's gains give an EPM velocity. Each m/s of that is worth the hover's stiffness over the EPM's closing
 # gain, about 2.5 m/s².
 PAPER_GAINS = PidGains(*np.outer([0.5, 0.1, 0.05], np.full(3, 2.5)))
-TUNED_GAINS = PidGains(np.array([25.0, 25.0, 80.0]), np.array([30.0, 30.0, 200.0]), np.array([8.0, 8.0, 14.0]))
+TUNED_GAINS = PidGains(np.array([57.0, 57.0, 129.0]), np.array([59.0, 59.0, 315.0]), np.array([12.1, 12.1, 20.6]))
 MAX_INTEGRAL = 2.0  # m/s²
 
 

@@ -7,8 +7,8 @@ from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.kinematics import ArmModel, ArmPose, arm_model, forward, upright_flange_axis
 from capsule_nav.arm.motion import follow
 from capsule_nav.jit import inlined, kernel
-from capsule_nav.localization.force_model import expected_acceleration
-from capsule_nav.magnetics.flight import FlightModel, flight_model, force_for
+from capsule_nav.localization.force_model import expected_acceleration, pull_and_heading
+from capsule_nav.magnetics.flight import FlightModel, flight_model, force_for, hover_offset
 from capsule_nav.magnetics.inversion import aligned_force, moment_direction, offset_for_force
 from capsule_nav.reference import Setpoint
 from capsule_nav.settings.rig import Rig
@@ -17,13 +17,15 @@ from capsule_nav.vectors import UP, ZERO, Array, Vec, add, add_scaled, clamp, cl
 # How fast (1/s) the EPM closes on the pose that gives the wanted force, and how hard (m/s²) it may then have to brake.
 # Sideways is softer: each millimetre there also takes half a degree of the wrist.
 SIDEWAYS_GAIN, SIDEWAYS_BRAKING = 16.0, 0.7
-VERTICAL_GAIN, VERTICAL_BRAKING = 28.0, 2.5
+VERTICAL_GAIN, VERTICAL_BRAKING = 28.0, 3.0
 TURN_GAIN = 12.0  # 1/s
 UPRIGHT_GAIN = 4.0  # 1/s, on the spare rotation about the moment
 TURN_BRAKING = 5.0  # rad/s²
 # The force asked for, in capsule weights. The upper bound is what keeps the EPM away from a capsule that is stuck.
 MIN_LIFT, MAX_LIFT, MAX_SIDEWAYS = 0.35, 2.0, 0.3
-MAX_ERROR = 0.012  # answering more would ask more of the joints than they have
+# Answering more would ask more of the joints than they have, and the lag would set off a swing.
+MAX_ERROR, MAX_LEVEL_CORRECTION = 0.008, 0.45  # m, m/s²
+BARELY_PARKED, FAR_PARKED = 0.03, 0.5
 PREDICTION_STEP = 0.03
 
 
@@ -80,10 +82,19 @@ def predict(
     return Prediction(position, velocity, first, held, pose)
 
 
+@kernel
+def _needed_force(model: FlightModel, goal: Setpoint) -> Vec:
+    """What to ask of the inversion, which takes the capsule to lie exactly along the field."""
+    offset = hover_offset(model, goal.heading)
+    pull = pull_and_heading(model, offset, moment_direction(offset, goal.heading))[0]
+    return sub(force_for(model, goal.velocity, goal.acceleration), add_scaled(pull, UP, -model.weight))
+
+
 @inlined
 def _offset_for(model: HoverModel, goal: Setpoint, correction: Vec) -> Vec:
-    weight = model.flight.weight
-    force = force_for(model.flight, goal.velocity, add(goal.acceleration, correction))
+    weight, needed = model.flight.weight, _needed_force(model.flight, goal)
+    correction = add_scaled(clipped((correction[0], correction[1], 0.0), MAX_LEVEL_CORRECTION), UP, correction[2])
+    force = add_scaled(needed, correction, model.flight.inertia)
     lift = clamp(force[2], MIN_LIFT * weight, MAX_LIFT * weight)
     force = add_scaled(clipped((force[0], force[1], 0.0), MAX_SIDEWAYS * lift), UP, lift)
     hover = offset_for_force(force, goal.heading, model.flight.coupling)
@@ -93,11 +104,24 @@ def _offset_for(model: HoverModel, goal: Setpoint, correction: Vec) -> Vec:
 @kernel
 def tracking_errors(model: HoverModel, ahead: Prediction, goal: Setpoint) -> tuple[Vec, Vec, Vec]:
     """Errors of position and velocity, and the EPM's offset from its nominal place as the acceleration it gives."""
-    excess = ZERO
-    if goal.parked < 1e-6:
-        pull = aligned_force(sub(ahead.position, ahead.pose.epm), goal.heading, model.flight.coupling)
-        excess = scale(sub(pull, force_for(model.flight, goal.velocity, goal.acceleration)), 1.0 / model.flight.inertia)
+    if goal.parked > FAR_PARKED:
+        return ZERO, ZERO, ZERO
+    unparked = add_scaled(sub(ahead.position, ahead.pose.epm), UP, model.parked_distance * goal.parked)
+    pull = aligned_force(scale(unparked, 1.0 / (1.0 - goal.parked)), goal.heading, model.flight.coupling)
+    excess = scale(sub(pull, _needed_force(model.flight, goal)), 1.0 / model.flight.inertia)
+    if ahead.held and goal.parked > BARELY_PARKED:
+        return ZERO, ZERO, excess  # it is meant to lie on the wall, wherever that is
     return clipped(sub(ahead.position, goal.position), MAX_ERROR), sub(ahead.velocity, goal.velocity), excess
+
+
+@kernel
+def disturbance_to_answer(ahead: Prediction, goal: Setpoint, excess: Vec, estimated: Vec) -> Vec:
+    """The filter's disturbance, except while the EPM is coming or going."""
+    if goal.parked < 1e-6:
+        return estimated
+    if ahead.held or goal.parked > FAR_PARKED:
+        return 0.0, 0.0, max(estimated[2], 0.0)  # a light capsule must not be lifted again
+    return sub(sub(ahead.acceleration, goal.acceleration), excess)  # in flight the EPM's absence counts too
 
 
 @inlined

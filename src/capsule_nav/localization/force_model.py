@@ -1,5 +1,7 @@
 """The acceleration that the EPM's known pose should give the capsule."""
 
+import math
+
 from capsule_nav.anatomy.wall import Wall, wall_gap
 from capsule_nav.jit import inlined
 from capsule_nav.magnetics.dipole import MU0_OVER_4PI, dipole_field, dipole_force
@@ -13,9 +15,11 @@ HOLDING_FRICTION = 0.6  # generous, as a capsule that lies on a slope is at rest
 
 @inlined
 def pull_and_heading(model: FlightModel, offset: Vec, epm_axis: Vec) -> tuple[Vec, Vec]:
-    """The force on a capsule that lies along the field, and the field's direction."""
-    heading = unit(dipole_field(offset, epm_axis))
-    return dipole_force(offset, epm_axis, scale(heading, model.coupling / MU0_OVER_4PI)), heading
+    """The force on a free capsule, and its heading: along the field, but for its heavy side levelling it a little."""
+    source = scale(epm_axis, model.coupling / MU0_OVER_4PI)
+    x, y, z = dipole_field(offset, source)  # times the capsule's moment: a torque
+    heading = unit((x, y, z - model.righting * z / max(math.hypot(x, y), 0.2 * abs(z))))
+    return dipole_force(offset, source, heading), heading
 
 
 @inlined

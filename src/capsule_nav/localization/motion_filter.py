@@ -30,7 +30,8 @@ class ModelNoise(NamedTuple):
 
 
 FIRST_DISTURBANCE = (0.05, 0.05, 0.8, 0.1)  # m/s², then a share: a wrong mass or moment shows mostly as a wrong lift
-AIRBORNE, WEIGHING_DRIFT = 0.003, 2.0  # m, m²/s⁵
+AIRBORNE, WEIGHING_DRIFT = 0.0015, 2.0  # m, m²/s⁵
+SURELY_RESTING, TAKE_OFF = 1.5, 0.1  # m/s² down, and up
 IMPACT_TIME = 0.02
 NUDGE = 1e-5
 FIX_FLOOR = 5e-5  # m: the part of the error that successive fixes share
@@ -49,6 +50,8 @@ _FILTER = np.dtype(
         ("heading_variance", "f8"),
         ("field", "f8", 3),
         ("roll_swing", "f8"),
+        ("resting_gap", "f8"),
+        ("carried", "?"),
         ("weighed", "?"),
     ],
     align=True,
@@ -123,14 +126,14 @@ def _predict(model: FlightModel, wall: Wall, noise: ModelNoise, own: Any, epm: V
     middle = add_scaled(load(own.mean, 0), velocity, 0.5 * step)
     pull, field = pull_and_heading(model, sub(middle, epm), axis)
     beyond_hover = scale((pull[0], pull[1], pull[2] - model.weight), 1.0 / model.inertia)
+    gap, inward = wall_gap(wall, model, middle, load(own.heading, 0), 0.0)
+    inward = unit(inward)
+    if not own.carried:
+        _notice_take_off(own, gap, free_acceleration(model, pull, velocity, load(own.mean, 6))[2])
     store(own.disturbance, 0, add_scaled(load(own.mean, 6), beyond_hover, own.mean[GAIN]))
     free = free_acceleration(model, pull, velocity, load(own.disturbance, 0))
-    gap, inward = wall_gap(wall, model, middle, field, 0.0)
-    inward = unit(inward)
     acceleration, held = against_wall(free, gap, inward)
     leaving = dot(velocity, inward)
-    if held and not own.weighed and leaving > 3.0 * math.sqrt(covariance[5, 5]):
-        acceleration, held = free, False  # lighter than it was thought to be
     if gap < 0.0 and leaving < 0.0:
         velocity = add_scaled(velocity, inward, -leaving * min(step / IMPACT_TIME, 1.0))
     store(own.acceleration, 0, acceleration)
@@ -159,7 +162,7 @@ def _predict(model: FlightModel, wall: Wall, noise: ModelNoise, own: Any, epm: V
         covariance[3 + i, 3 + i] += step * (knock + (noise.contact if held else noise.flight[i]))
         covariance[6 + i, 6 + i] += step * noise.drift[i]
     # Until it has left the wall, the capsule has not been weighed: what seems to be learned is only the wall's push.
-    own.weighed |= gap > AIRBORNE and not held
+    own.weighed |= gap > AIRBORNE + own.resting_gap and not held
     if not own.weighed and not held:
         covariance[8, 8] += step * WEIGHING_DRIFT
 
@@ -168,6 +171,16 @@ def _predict(model: FlightModel, wall: Wall, noise: ModelNoise, own: Any, epm: V
     store(own.field, 0, field)
     own.heading_variance += step * noise.heading
     own.roll_swing = CONTACT_ROLL if held else own.roll_swing * math.exp(-step / noise.roll_settling)
+
+
+@kernel
+def _notice_take_off(own: Any, gap: float, lift: float) -> None:
+    """A capsule that rises while the model has it pressed down is lighter than it was thought to be."""
+    if lift < -SURELY_RESTING:
+        own.resting_gap += 0.1 * (gap - own.resting_gap)
+    elif lift < 0.0 and gap - own.resting_gap > 4.0 * math.sqrt(own.covariance[2, 2] + FIX_FLOOR**2):
+        own.mean[8], own.carried = own.mean[8] + TAKE_OFF - lift, True
+    own.carried |= lift >= 0.0
 
 
 @kernel

@@ -19,6 +19,7 @@ class FlightModel(NamedTuple):
     weight: float  # less buoyancy
     drag: float  # force over speed squared
     coupling: float  # µ0/4π times both magnets' moments
+    righting: float  # the torque with which its heavy side would level an upright capsule
     radius: float
     half_span: float  # from the centre to the centre of a round end
 
@@ -32,6 +33,7 @@ def flight_model(rig: Rig) -> FlightModel:
         weight=(capsule.mass - displaced) * GRAVITY,
         drag=0.5 * DRAG_COEFFICIENT * rig.density * side_area,
         coupling=MU0_OVER_4PI * math.hypot(*known.epm_moment) * known.capsule_moment,
+        righting=capsule.mass * GRAVITY * capsule.mass_offset,
         radius=capsule.radius,
         half_span=capsule.half_length - capsule.radius,
     )

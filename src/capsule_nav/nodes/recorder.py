@@ -7,12 +7,11 @@ from std_msgs.msg import String
 
 from capsule_nav.nodes import messages, table
 from capsule_nav.nodes.bag import open_bag
-from capsule_nav.nodes.graph_writer import GraphWriter
 from capsule_nav.nodes.inputs import PlanFollower, next_capsule
 from capsule_nav.nodes.lifeline import BEAT, Assignment
 from capsule_nav.nodes.port import Port, Stopped
 from capsule_nav.nodes.view import View
-from capsule_nav.runs.folder import BAG, SUMMARY
+from capsule_nav.runs.folder import BAG, SUMMARY, RunWriter
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
 
@@ -21,7 +20,7 @@ _FOR_ROWS = {table.TRUTH, table.JOINTS, table.TRACKING, table.CAPSULE, table.STA
 
 def run(port: Port, assignment: Assignment) -> None:
     folder, job, lifeline = assignment.folder, assignment.job, port.lifeline
-    writer = GraphWriter(folder, job)
+    writer = RunWriter(folder, job)
     with open_bag(folder / BAG, port.spec.subscribes) as port.tap:
         port.publish(table.CONFIGURATION, String(data=(folder / SUMMARY).read_text()))
         with suppress(Stopped):
@@ -29,10 +28,10 @@ def run(port: Port, assignment: Assignment) -> None:
         time.sleep(2 * BEAT)  # for what is still on its way
         port.discard(port.spec.subscribes)
     lifeline.pulse.progress = "Reporting", 0.0
-    writer.finish_with(lifeline.stop.fault if lifeline.stop else None)
+    writer.finish(lifeline.stop.fault if lifeline.stop else None)
 
 
-def _record(port: Port, job: ScanJob, writer: GraphWriter) -> None:
+def _record(port: Port, job: ScanJob, writer: RunWriter) -> None:
     view, plan = View(port, job), PlanFollower(port)
     only_for_bag = [topic for topic in port.spec.subscribes if topic not in _FOR_ROWS]
     port.connect()

@@ -14,10 +14,10 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
 
 from capsule_nav.errors import InputError
-from capsule_nav.nodes.graph_writer import GraphWriter
 from capsule_nav.nodes.lifeline import BEAT, Assignment, Pulse, Start, Stop
 from capsule_nav.nodes.network import LOOPBACK_PROFILE, claim_namespace, loopback_environment
 from capsule_nav.nodes.table import NAMESPACE, RECORDER, graph_for
+from capsule_nav.runs.folder import RunWriter
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.scan import Progress
 
@@ -76,7 +76,7 @@ def run_graph(
         recorder = nodes[RECORDER]
         recorder.end()
         if recorder.process.returncode != 0:
-            GraphWriter(folder, job).finish_with(fault or f"{RECORDER}-died")
+            RunWriter(folder, job).finish(fault or f"{RECORDER}-died")
 
 
 class _Node:

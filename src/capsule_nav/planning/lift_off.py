@@ -12,7 +12,7 @@ from capsule_nav.planning.manoeuvres import climb, pick_up
 from capsule_nav.planning.path import TIED, Path
 from capsule_nav.planning.scene import Scene
 from capsule_nav.planning.viewpoints import make_room
-from capsule_nav.reference import PARKED, Reference
+from capsule_nav.reference import PARKED
 from capsule_nav.signals import ArmState, CapsuleState
 from capsule_nav.vectors import Array, as_vec, heading_of
 

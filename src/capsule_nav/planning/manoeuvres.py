@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from capsule_nav.anatomy.wall import Wall, wall_gap
+from capsule_nav.anatomy.wall import Wall, clearance, wall_gap
 from capsule_nav.jit import kernel
 from capsule_nav.magnetics.flight import FlightModel, flight_model
 from capsule_nav.planning.limits import WALL_GAP
@@ -13,12 +13,13 @@ from capsule_nav.planning.path import path_through
 from capsule_nav.planning.scene import Scene
 from capsule_nav.planning.viewpoints import make_room
 from capsule_nav.reference import PARKED, STEP, Reference
-from capsule_nav.vectors import Array, Vec, add_scaled, as_vec, heading_of, unit
+from capsule_nav.vectors import Array, Vec, add, add_scaled, as_vec, clamp, heading_of, scale, sub, unit
 
 EPM_TRAVEL = 0.045  # the EPM comes and goes in the time that the capsule takes to fly this far
-SLOW_SHARE = 0.35
-SINKING_STEP = 0.001
-RESTING_SLOPE = 0.12  # less than friction holds
+SLOW_SHARE = 0.24
+FIRST_GAP = 0.002
+SINKING_STEP, MAX_SINKING_STEPS, SETTLING = 0.001, 2000, 40
+RESTING_SLOPE = 0.05  # on more it would roll away
 
 
 def _eased(seconds: float) -> Array:
@@ -32,9 +33,9 @@ def pick_up(scene: Scene, pose: Array, start: float) -> Reference:
     """The EPM comes down until it carries the capsule, and takes it just clear of the wall."""
     travel = EPM_TRAVEL / scene.limits.speed
     # The last of the way is slow, as a capsule lighter than configured takes off before the EPM has arrived.
-    quick, slow, rise = _eased(travel), _eased(2 * travel), _eased(0.7 * travel)
+    quick, slow, rise = _eased(travel), _eased(2.6 * travel), _eased(0.7 * travel)
     arrived = SLOW_SHARE * slow + (1 - SLOW_SHARE) * np.pad(quick, ((0, len(slow) - len(quick)), (0, 0)), "edge")
-    shift = _clear_of_wall(scene, pose) - pose
+    shift = _clear_of_wall(scene, pose, FIRST_GAP) - pose
     rows = np.hstack([pose + shift * np.pad(rise, ((len(slow) - len(rise), 0), (0, 0))), np.maximum(1 - arrived, 0.0)])
     return Reference(start, np.vstack([np.tile([*pose, 1.0], (3, 1)), rows]))
 
@@ -52,8 +53,8 @@ def climb(scene: Scene, pose: Array, height: float) -> Array:
     return reference_rows(scene, path_through(limits, np.array(route), pace=0.5))
 
 
-def _clear_of_wall(scene: Scene, pose: Array) -> Array:
-    at_any_depth = scene.limits._replace(level_floor=-1e3)
+def _clear_of_wall(scene: Scene, pose: Array, gap: float = WALL_GAP) -> Array:
+    at_any_depth = scene.limits._replace(level_floor=-1e3, clearance=scene.rig.capsule.radius + gap)
     return np.array([*make_room(scene.wall, at_any_depth, as_vec(pose), pose[3], pose[4])[0], *pose[3:]])
 
 
@@ -78,19 +79,20 @@ def set_down(scene: Scene, pose: Array) -> Array:
 
 @kernel
 def _sink(wall: Wall, capsule: FlightModel, centre: Vec, yaw: float, pitch: float) -> Array:
-    """Poses that follow the wall downhill at a safe gap, levelling out, and finally touch it."""
+    """Poses that follow the wall downhill at a safe gap, lying down, and finally touch it."""
     route = [(*centre, yaw, pitch)]
-    for _ in range(1500):
-        height = centre[2]
-        pitch -= math.copysign(min(abs(pitch), 0.025), pitch)
-        centre = (centre[0], centre[1], centre[2] - SINKING_STEP)
-        for _ in range(3):
-            gap, inward = wall_gap(wall, capsule, centre, heading_of(yaw, pitch), 0.0)
-            centre = add_scaled(centre, unit(inward), min(max(WALL_GAP - gap, 0.0), SINKING_STEP))
-        route.append((*centre, yaw, pitch))
-        # On a slope s, a step down that is pushed back out of the wall gains s² of its length.
-        if pitch == 0.0 and height - centre[2] < RESTING_SLOPE**2 * SINKING_STEP:
-            break
-    gap = wall_gap(wall, capsule, centre, heading_of(yaw, pitch), 0.0)[0]
-    route.append((centre[0], centre[1], centre[2] - max(gap, 0.0), yaw, pitch))
-    return np.array(route)
+    for wanted_gap in (WALL_GAP, 0.0):
+        for step in range(MAX_SINKING_STEPS):
+            reach = scale(heading_of(yaw, 0.0), capsule.half_span)
+            # Towards the pitch at which both ends would touch together.
+            drop = clearance(wall, add(centre, reach), 0.0)[0] - clearance(wall, sub(centre, reach), 0.0)[0]
+            pitch += clamp(clamp(-drop / (2.0 * capsule.half_span), -0.35, 0.35) - pitch, -0.025, 0.025)
+            centre = (centre[0], centre[1], centre[2] - SINKING_STEP)
+            for _ in range(3):
+                gap, inward = wall_gap(wall, capsule, centre, heading_of(yaw, pitch), 0.0)
+                centre = add_scaled(centre, unit(inward), clamp(wanted_gap - gap, 0.0, SINKING_STEP))
+            route.append((*centre, yaw, pitch))
+            # On a slope s, a step down that is pushed back out of the wall gains s² of its length.
+            if step > SETTLING and route[-SETTLING][2] - centre[2] < SETTLING * RESTING_SLOPE**2 * SINKING_STEP:
+                break
+    return np.array(route[:-1:4] + route[-1:])

@@ -77,7 +77,7 @@ class Optimizer:
         viewpoints = find_viewpoints(scene, wanted, effort.viewpoints, self._rng)
         if not viewpoints.sees.size:
             return None
-        targets = _targets(scene, wanted, effort)
+        targets = wall_targets(scene, wanted, effort)
 
         def rough_path(rng: np.random.Generator) -> Path | None:
             preference = rng.uniform(0.85, 1.0, len(viewpoints.poses))
@@ -99,7 +99,7 @@ class Optimizer:
         return paths[0] if paths else None
 
 
-def _targets(scene: Scene, wanted: Array, effort: Effort) -> Targets:
+def wall_targets(scene: Scene, wanted: Array, effort: Effort) -> Targets:
     view, points = scene.view, scene.points
     worth = effort.wall_worth / scene.limits.speed / len(wanted)
     sine, cosine = math.sin(view.half_angle), math.cos(view.half_angle)

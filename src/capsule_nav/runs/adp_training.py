@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -19,10 +20,13 @@ from capsule_nav.settings.rig import Rig
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.vectors import Array
 
-FIRST_GAINS = np.array([[0.05, 0.3, 0.7, 0.0]])  # holds the hover, sluggishly
+FIRST_GAINS = np.array([[0.05, 0.3, 0.7, 0.0, 0.0]])  # holds the hover, sluggishly
 TRAINING_DITHER = 0.25
 TRAINING_FIELD = 0.02
-STOMACHS = 3
+TRAINING_ERRORS = (0.0, -0.06, 0.06)
+# A full step from a poor actor overshoots into gains that the joints cannot follow.
+MAX_STEP = np.array([0.15, 0.3, 0.25, 0.05, 0.1])
+STOMACHS, ITERATIONS = 3, 8
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,14 @@ class Iteration:
 def train_adp(rig: Rig, seed: int, iterations: int, stomachs: int = STOMACHS) -> Iterator[Iteration]:
     """Every iteration flies the same scans, so that their costs compare."""
     # An uneven field shakes the capsule as much as the filter expects, which the critic's fit relies on.
-    rig = rig.changed({"disturbances": {"field": TRAINING_FIELD}})
+    rigs = (
+        rig.changed({"disturbances": {"field": TRAINING_FIELD, "capsule_mass": error, "epm_moment": -error}})
+        for error in cycle(TRAINING_ERRORS)
+    )
     seeds = range(seed * stomachs, (seed + 1) * stomachs)
-    jobs = [ScanJob(rig, generate_stomach(each, rig), ScanOptions(each), "") for each in seeds]
+    jobs = [ScanJob(next(rigs), generate_stomach(each, rig), ScanOptions(each), "") for each in seeds]
     learners, rng = (Learner(LEVEL, FIRST_GAINS), Learner(VERTICAL, FIRST_GAINS)), np.random.default_rng(seed)
-    for _ in range(iterations):
+    for number in range(iterations):
         known = [len(learner.transitions) for learner in learners]
         errors = [error for job in jobs for error in _fly_once(job, Adp(*learners, rng, TRAINING_DITHER))]
         critics, costs = [], []
@@ -51,9 +58,10 @@ def train_adp(rig: Rig, seed: int, iterations: int, stomachs: int = STOMACHS) ->
             costs.append(np.square(transitions[old:, : STATES + 1]) @ problem.costs)
             critics.append(fit_critic(problem, transitions, learner.gains, np.zeros((STATES + 1, STATES + 1))))
             better = best_actor(problem, critics[-1])
-            if better is None:
+            if better is not None:
+                learner.gains = learner.gains + (better - learner.gains).clip(-MAX_STEP, MAX_STEP)
+            elif number == iterations - 1:
                 raise InputError("the flights gave no valid critic: the capsule does not hover steadily on this rig")
-            learner.gains = better
         yield Iteration(float(np.concatenate(costs).mean()), float(np.mean(errors)), *critics)
 
 

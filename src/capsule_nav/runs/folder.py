@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -100,8 +100,12 @@ class RunWriter:
             self._status = step.status
             _write_summary(self._folder, self._summary | _status_summary(step.status))
 
-    def finish(self) -> tuple[Trajectory, Score | None]:
-        """Score what was flown, however the scan ended, complete `run.json` and write the report."""
+    def finish(self, fault: str | None = None) -> tuple[Trajectory, Score | None]:
+        """Score what was flown, however the scan ended, complete `run.json` and write the report.
+
+        `fault` is one that the planner could not know of. The first fault is the one that is kept.
+        """
+        self._status = replace(self._status, fault=self._status.fault or fault)
         self._file.close()
         flight, result = _scored(self._folder, self._job)
         summary = self._summary | _status_summary(self._status) | _score_summary(result)
