@@ -61,6 +61,7 @@ class _Bench(NamedTuple):
     latency: float
     ends: tuple[Vec, Vec]
     landmarks: bool
+    longest_episode: int
 
 
 class PaperEnv(BatchEnv):
@@ -90,6 +91,7 @@ class PaperEnv(BatchEnv):
             rig.loop.latency,
             (as_vec(stomach.antrum), as_vec(stomach.fundus)),
             landmarks,
+            LONGEST_EPISODE,
         )
         self._starts = start_states(rig, bench.twin, wall, np.random.default_rng(start_seed), STARTS).view(np.ndarray)
         self._bench = List([bench])  # Numba types a list at once, and a nested tuple anew on every call
@@ -143,7 +145,7 @@ def _step(
             reward -= norm(sub(centre, bench.ends[episode.arrivals % 2])) / DECIMETRE
         left = norm(sub(centre, load(state.epm, 0))) > BOUNDARY * DECIMETRE
         outcomes[index, 0], outcomes[index, 1] = reward + BOUNDARY_REWARD * left, left
-        outcomes[index, 2] = episode.steps >= LONGEST_EPISODE
+        outcomes[index, 2] = episode.steps >= bench.longest_episode
         outcomes[index, 3], outcomes[index, 4] = episode.seen / POINTS, state.time
         _observe(bench, state, episode.arrivals, observations[index])
 
