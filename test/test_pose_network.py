@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from capsule_nav.cli.train import app
 from capsule_nav.errors import InputError
-from capsule_nav.magnetics.calibration import nominal_calibration
 from capsule_nav.localization.pose_network import SHIPPED_NETWORK, PoseNetwork
+from capsule_nav.magnetics.calibration import nominal_calibration
 from capsule_nav.settings.rig import load_rig
 
 torch = pytest.importorskip("torch")

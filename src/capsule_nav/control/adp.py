@@ -1,8 +1,8 @@
 """The adaptive dynamic programming controller.
 
-Each axis has the state (position error, velocity error, acceleration error), predicted over the latency, the last
-action, which the arm is still carrying out, and the disturbance's trend. An action moves the EPM, measured as the change of acceleration
-that it asks for. The two level axes share one actor.
+The state of each axis is the error of position, velocity and acceleration, all predicted over the latency; the last
+action, which the arm is still carrying out; and the disturbance's trend. An action moves the EPM, and is measured as
+the change of acceleration that it asks for. The two level axes share one actor.
 """
 
 from collections import deque

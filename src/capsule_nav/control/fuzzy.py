@@ -13,9 +13,9 @@ RULES = CONCLUSIONS[np.add.outer(np.arange(5), np.arange(5))]
 
 # For x, y and z.
 POSITION_SPAN = np.array([0.012, 0.012, 0.012])
-VELOCITY_SPAN = np.array([0.05, 0.05, 0.1])
-OUTPUT_SPAN = np.array([0.7, 0.7, 2.2])  # m/s²
-INTEGRAL_RATE = np.array([1.5, 1.5, 3.0])  # 1/s
+VELOCITY_SPAN = np.array([0.055, 0.055, 0.058])
+OUTPUT_SPAN = np.array([0.67, 0.67, 1.43])  # m/s²
+INTEGRAL_RATE = np.array([1.76, 1.76, 4.3])  # 1/s
 
 
 def _memberships(shares: Array) -> Array:

@@ -38,16 +38,22 @@ class Effort(NamedTuple):
 FIRST_PASS = Effort(
     viewpoints=2500,
     rounds=(
-        Round(12, 300, (0.015, 0.008), (0.002, 0.001)),
-        Round(6, 600, (0.012, 0.006), (0.002, 0.0007)),
-        Round(2, 1500, (0.010, 0.004), (0.0015, 0.0005)),
+        Round(8, 500, (0.03, 0.015), (0.005, 0.0035)),
+        Round(4, 1400, (0.024, 0.008), (0.005, 0.001)),
+        Round(2, 1500, (0.012, 0.004), (0.002, 0.0005)),
         Round(2, 700, (0.004, 0.003), (0.0005, 0.00005)),
     ),
+    wall_worth=50.0,
+    margin=0.001,
+    least_gain=16.0,
+)
+ROUGH_PASS = Effort(
+    viewpoints=1000,
+    rounds=(Round(1, 600, (0.015, 0.004), (0.002, 0.0001)),),
     wall_worth=35.0,
     margin=0.0012,
     least_gain=8.0,
 )
-ROUGH_PASS = FIRST_PASS._replace(viewpoints=1000, rounds=(Round(1, 600, (0.015, 0.004), (0.002, 0.0001)),))
 SECOND_LOOK = Effort(
     viewpoints=400,
     rounds=(Round(2, 300, (0.015, 0.008), (0.002, 0.001)), Round(2, 500, (0.008, 0.004), (0.001, 0.00005))),

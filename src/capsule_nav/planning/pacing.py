@@ -13,7 +13,7 @@ from capsule_nav.arm.kinematics import ArmModel, arm_model, inverse
 from capsule_nav.jit import kernel
 from capsule_nav.magnetics.flight import FlightModel, flight_model, force_for
 from capsule_nav.magnetics.inversion import moment_direction, offset_for_force
-from capsule_nav.planning.path import Path, load_shares
+from capsule_nav.planning.path import TIED, Path, load_shares
 from capsule_nav.planning.scene import Scene
 from capsule_nav.reference import STEP, setpoint_at
 from capsule_nav.vectors import Array, sub
@@ -26,7 +26,10 @@ ROUNDS = 6
 
 def reference_rows(scene: Scene, path: Path) -> Array:
     """Rows of a Reference that start and end at rest."""
-    curve, times = path.curve, np.linspace(0, path.duration, math.ceil(path.duration / STEP) + 1)
+    # Smoothing cuts corners by σ²/2 times the acceleration, so they are pushed out by as much beforehand.
+    controls = path.controls.copy()
+    controls[TIED:-TIED] -= 0.5 * (SMOOTHING / path.span) ** 2 * np.diff(path.controls, 2, axis=0)[TIED - 1 : 1 - TIED]
+    curve, times = Path(controls, path.span).curve, np.linspace(0, path.duration, math.ceil(path.duration / STEP) + 1)
     stretch, rest = np.ones(len(times)), math.ceil(3 * SMOOTHING / STEP)
     for _ in range(ROUNDS):
         clock = np.cumsum([0.0, *(stretch[1:] * times[1])])
