@@ -42,9 +42,10 @@ def _compile(function: Function, forceinline: bool) -> Function:
 
 @cache
 def _fingerprint(module: ModuleType) -> str:
-    """Hash of a module's source and of every kernel module that it imports from."""
+    """Hash of a module's source, of the numbers that it imports, and of every kernel module that it imports from."""
     homes = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in vars(module).values())
     imported = sorted({_fingerprints[home] for home in homes if home in _fingerprints})
-    text = inspect.getsource(module) + "".join(imported)
+    constants = [value for value in vars(module).values() if isinstance(value, int | float)]
+    text = inspect.getsource(module) + "".join(imported) + repr(constants)
     _fingerprints[module.__name__] = hashlib.sha256(text.encode()).hexdigest()[:16]
     return _fingerprints[module.__name__]

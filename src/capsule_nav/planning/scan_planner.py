@@ -4,7 +4,9 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from capsule_nav.reference import PARKED, STEP, Reference
 from capsule_nav.signals import ArmState, CapsuleState, ScanStatus
 from capsule_nav.vectors import Array
 
-# A replan takes effect this long after it was asked for. It must cover the time to compute one, which is recorded.
+# What is planned in flight takes effect this long after it was asked for. The time that it really took is recorded.
 REPLAN_DELAY = 1.5
 BELIEF_POINTS = 8000
 ENOUGH = 0.998
@@ -31,17 +33,20 @@ RETREAT_TIME = 1.5
 FirstPass = Callable[[Array], Path | None]
 
 
-@dataclass
-class _Replan:
-    due: float
-    rows: Future[Array | None]
+class _Leg(NamedTuple):
+    """Rows to add to the reference."""
+
+    purpose: Literal["first pass", "second look", "landing"]
+    rows: Array
 
 
-@dataclass
-class _Flown:
-    times: list[float] = field(default_factory=list)
-    positions: list[Array] = field(default_factory=list)
-    headings: list[Array] = field(default_factory=list)
+class _Start(NamedTuple):
+    """The first pass, while it waits for the capsule to fly."""
+
+    lift_off: LiftOff
+    pose: Array
+    path: Path
+    leg: _Leg
 
 
 class ScanPlanner:
@@ -50,14 +55,14 @@ class ScanPlanner:
     ) -> None:
         """`first_pass` plans the main flight from the capsule's pose: x, y, z, yaw and pitch."""
         self._scene = replace(scene, points=sample_wall(scene.stomach, BELIEF_POINTS, seed=2))
-        self._first_pass, self._rng = first_pass, rng
+        self._first_pass, self._rng, self._worker = first_pass, rng, ThreadPoolExecutor(1)
         # A new reference is out this long before it differs from the old one: as far as the controller looks ahead.
         self._handover = scene.rig.loop.latency + scene.rig.loop.period + 4 * STEP
-        self._waiting: tuple[LiftOff, Path] | None = None
-        self._worker, self._flown = ThreadPoolExecutor(1), _Flown()
-        self._replan: _Replan | None = None
+        self._start: _Start | None = None
+        self._replan: Future[tuple[_Leg, float]] | None = None
+        self._flown: list[Array] = []  # time, position and heading
         self._looks_left, self._recoveries = second_looks, 0
-        self._on_path_at, self._ends_at, self._replan_seconds = 0.0, math.inf, 0.0
+        self._on_path_at, self._replan_due, self._ends_at = 0.0, 0.0, math.inf
         self.reference: Reference | None = None
         self.status = ScanStatus("planning")
 
@@ -72,8 +77,8 @@ class ScanPlanner:
             self._stop("capsule-lost", now)
         elif self.reference is None:
             self._begin(capsule, arm)
-        elif self._waiting is not None:
-            self._lift_off(capsule, *self._waiting)
+        elif self._start is not None:
+            self._lift_off(capsule, self._start)
         elif self.status.phase == "scanning":
             self._continue(capsule, self.reference)
         return None if self.reference is before else self.reference
@@ -84,34 +89,42 @@ class ScanPlanner:
         if path is None:
             self._stop("no-path", arm.time)
             return
-        self._waiting, self.reference = (lift_off, path), lift_off.reference
+        self._start = _Start(lift_off, lift_off.pose, path, self._paced(path, lift_off.pose))
+        self.reference = lift_off.reference
         self.status = ScanStatus("scanning", planning_seconds=time.perf_counter() - began)
 
-    def _lift_off(self, capsule: CapsuleState, lift_off: LiftOff, path: Path) -> None:
+    def _paced(self, path: Path, pose: Array) -> _Leg:
+        return _Leg("first pass", reference_rows(self._scene, above_floor(self._scene, path, pose)))
+
+    def _lift_off(self, capsule: CapsuleState, start: _Start) -> None:
+        lift_off, planned_for = start.lift_off, self._scene
         lift_off.update(capsule, self._handover)
         if lift_off.failed:
             self._stop("lift-off-failed", capsule.time)
             return
-        self.reference = reference = lift_off.reference
+        self.reference = lift_off.reference
         if lift_off.flying:
-            self._waiting, self._on_path_at, self._scene = None, capsule.time, lift_off.weighed(self._scene, capsule)
-            rows = reference_rows(self._scene, above_floor(self._scene, path, lift_off.pose))
-            self.reference = reference.between(reference.start, capsule.time + self._handover).then(rows)
+            self._start, self._scene = None, lift_off.weighed(planned_for, capsule)
+            if self._scene is planned_for and np.array_equal(lift_off.pose, start.pose):
+                self._append(start.leg, lift_off.reference, capsule.time)
+            else:
+                self._ask_for(partial(self._paced, start.path, lift_off.pose), capsule.time)
 
     def _continue(self, capsule: CapsuleState, reference: Reference) -> None:
-        now, flown = capsule.time, self._flown
-        flown.times.append(now)
-        flown.positions.append(capsule.position)
-        flown.headings.append(capsule.heading)
+        now = capsule.time
+        self._flown.append(np.concatenate([[now], capsule.position, capsule.heading]))
         if math.dist(capsule.position, reference.at(now).position) < OFF_PATH or now >= reference.end:
             self._on_path_at = now
         if self._replan is not None:
-            if now >= self._replan.due:
-                self._take_over(self._replan.rows.result(), reference, now)
+            if now >= self._replan_due:
+                (leg, seconds), self._replan = self._replan.result(), None
+                longest = max(self.status.longest_replan_seconds, seconds)
+                self.status = replace(self.status, longest_replan_seconds=longest)
+                self._append(leg, reference, now)
         elif now - self._on_path_at > OFF_PATH_TRAVEL / self._scene.limits.speed:
             self._recover(capsule, reference)
         elif now >= reference.end - REPLAN_DELAY - self._handover:
-            self._ask_for_more(reference, now, self._looks_left > 0)
+            self._ask_for(partial(self._next_leg, self._flown.copy(), reference, self._looks_left > 0), now)
             self._looks_left -= 1
 
     def _recover(self, capsule: CapsuleState, reference: Reference) -> None:
@@ -121,42 +134,37 @@ class ScanPlanner:
             self._stop("capsule-stuck", capsule.time)
             return
         self.reference = glide_to(reference, capsule.time + self._handover, REPLAN_DELAY, capsule.position)
-        self._ask_for_more(self.reference, capsule.time, True)
+        self._ask_for(partial(self._next_leg, self._flown.copy(), self.reference, True), capsule.time)
 
-    def _ask_for_more(self, reference: Reference, now: float, allowed: bool) -> None:
-        flown, ahead = self._flown, reference.between(now + STEP, max(reference.end, now + 2 * STEP))
-        flight = (
-            np.concatenate([flown.times, ahead.times]),
-            np.vstack([flown.positions, ahead.samples[:, :3]]),
-            np.vstack([flown.headings, ahead.headings]),
-        )
-        rows = self._worker.submit(self._second_look, flight, reference.samples[-1, :PARKED], allowed)
-        self._replan = _Replan(now + REPLAN_DELAY, rows)
+    def _ask_for(self, plan: Callable[[], _Leg], now: float) -> None:
+        began = time.perf_counter()
+        self._replan = self._worker.submit(lambda: (plan(), time.perf_counter() - began))
+        self._replan_due = now + REPLAN_DELAY
 
-    def _second_look(self, flight: tuple[Array, Array, Array], pose: Array, allowed: bool) -> Array | None:
-        scene, began = self._scene, time.perf_counter()
-        missed = np.isinf(first_seen(scene.rig, scene.wall, scene.points, *flight))
-        worthwhile = allowed and missed.mean() > 1 - ENOUGH
-        path = Optimizer(scene, self._rng).plan(pose, missed, SECOND_LOOK) if worthwhile else None
-        rows = None
-        if path is not None:
-            extra = Reference(0.0, reference_rows(scene, path))
-            seen = first_seen(scene.rig, scene.wall, scene.points, extra.times, extra.samples[:, :3], extra.headings)
-            if np.mean(missed & np.isfinite(seen)) >= LEAST_GAIN * extra.end * scene.limits.speed:
-                rows = extra.samples
-        self._replan_seconds = time.perf_counter() - began
-        return rows
+    def _next_leg(self, flown: list[Array], reference: Reference, may_look_again: bool) -> _Leg:
+        """A second look at what will still be unseen when the reference ends, if that pays, or else the landing."""
+        scene, pose, now = self._scene, reference.samples[-1, :PARKED], flown[-1][0]
+        missed = ~self._seen_on(reference.between(now + STEP, max(reference.end, now + 2 * STEP)), flown)
+        if may_look_again and missed.mean() > 1 - ENOUGH:
+            path = Optimizer(scene, self._rng).plan(pose, missed, SECOND_LOOK)
+            if path is not None:
+                look = Reference(0.0, reference_rows(scene, path))
+                if np.mean(missed & self._seen_on(look, [])) >= LEAST_GAIN * look.end * scene.limits.speed:
+                    return _Leg("second look", look.samples)
+        return _Leg("landing", set_down(scene, pose))
 
-    def _take_over(self, rows: Array | None, reference: Reference, now: float) -> None:
-        self._replan, self._on_path_at = None, now
-        longest = max(self.status.longest_replan_seconds, self._replan_seconds)
-        self.status = replace(
-            self.status, replans=self.status.replans + (rows is not None), longest_replan_seconds=longest
-        )
+    def _seen_on(self, reference: Reference, flown_before: list[Array]) -> Array:
+        scene, ahead = self._scene, np.column_stack([reference.times, reference.samples[:, :3], reference.headings])
+        flight = np.vstack([*flown_before, ahead])
+        return np.isfinite(first_seen(scene.rig, scene.wall, scene.points, flight[:, 0], flight[:, 1:4], flight[:, 4:]))
+
+    def _append(self, leg: _Leg, reference: Reference, now: float) -> None:
         # What is well in the past is dropped, so that the reference does not grow with the scan.
-        kept = reference.between(now - 1.0, max(reference.end, now + self._handover))
-        self.reference = kept.then(set_down(self._scene, kept.samples[-1, :PARKED]) if rows is None else rows)
-        if rows is None:
+        self.reference = reference.between(now - 1.0, max(reference.end, now + self._handover)).then(leg.rows)
+        self._on_path_at = now
+        if leg.purpose == "second look":
+            self.status = replace(self.status, replans=self.status.replans + 1)
+        elif leg.purpose == "landing":
             self.status, self._ends_at = replace(self.status, phase="landing"), self.reference.end
 
     def _stop(self, fault: str, now: float) -> None:
