@@ -17,11 +17,13 @@ from capsule_nav.vectors import Array
 SHIPPED_POLICY = FilePath(__file__).parents[1] / "models" / "policy.onnx"
 INTERFACE = Interface("coverage", LAYOUT, ACTIONS)
 FLIGHTS = 48
-PROPOSALS = 3  # how many of them the optimizer starts from
 NUDGE = 0.04  # noise on the actions of all flights but the first, which is enough to part their ways
 LONGEST_FLIGHT = 600  # decisions
 PATIENCE = 40  # decisions without new wall
-WALL_WORTH = 3000.0  # spans of flight that seeing the whole wall is worth
+# Spans of flight that seeing the whole wall is worth. A proposal for the optimizer is cut well short: it takes in
+# the rest by bending the path, sooner than the policy does by going back.
+WALL_WORTH, PROPOSAL_WORTH = 3000.0, 150.0
+PROPOSALS = 6  # the optimizer's own tours make up the rest, in case the policy does badly in some stomach
 
 
 def load_policy(name: str) -> PolicyFile:
@@ -29,7 +31,12 @@ def load_policy(name: str) -> PolicyFile:
 
 
 def policy_paths(
-    scene: Scene, policy: PolicyFile, start: Array, rng: np.random.Generator, count: int = FLIGHTS
+    scene: Scene,
+    policy: PolicyFile,
+    start: Array,
+    rng: np.random.Generator,
+    worth: float = WALL_WORTH,
+    count: int = FLIGHTS,
 ) -> list[Path]:
     """Paths from the pose `start`, each cut where going on no longer paid. Empty if no wall can be seen."""
     chart = build_chart(scene, rng)
@@ -44,13 +51,18 @@ def policy_paths(
         actions[1:] += rng.normal(0.0, NUDGE, actions[1:].shape)
         _decide_all(chart, flights, flying, actions.clip(-1.0, 1.0), observations)
         controls.append(flights["controls"][:, -1].copy())
-        costs.append(flights["spans"] + WALL_WORTH * flights["unseen"] / POINTS)
-        flying &= (flights["unseen"] > 0) & (flights["idle"] < PATIENCE)
+        costs.append(flights["spans"] + worth * flights["unseen"] / POINTS)
+        flying &= (flights["spans"] < np.min(costs, axis=0)) & (flights["idle"] < PATIENCE)
     ends, flown = np.argmin(costs, axis=0), np.array(controls)
     return [
         Path(np.vstack([[start] * TIED, flown[: ends[index], index], [flown[ends[index], index]] * TIED]), chart.span)
         for index in np.argsort(np.min(costs, axis=0), kind="stable")
     ]
+
+
+def proposals(scene: Scene, policy: PolicyFile, start: Array, rng: np.random.Generator) -> list[Path]:
+    """Paths for the optimizer to start from."""
+    return policy_paths(scene, policy, start, rng, PROPOSAL_WORTH)[:PROPOSALS]
 
 
 @kernel

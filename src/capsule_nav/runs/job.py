@@ -15,7 +15,7 @@ from capsule_nav.localization.localizer import Localizer
 from capsule_nav.planning.optimizer import FIRST_PASS, Optimizer
 from capsule_nav.planning.path import Path
 from capsule_nav.planning.policy_file import PolicyFile
-from capsule_nav.planning.policy_planner import PROPOSALS, load_policy, policy_paths
+from capsule_nav.planning.policy_planner import load_policy, policy_paths, proposals
 from capsule_nav.planning.scan_planner import SECOND_LOOKS, ScanPlanner
 from capsule_nav.planning.scene import Scene, build_scene
 from capsule_nav.settings.rig import Rig
@@ -64,10 +64,10 @@ class ScanJob:
         everything = np.ones(len(self.scene.points.positions), bool)
 
         def first_pass(start: Array) -> Path | None:
-            paths = [] if self.policy is None else policy_paths(self.scene, self.policy, start, policy_rng)
-            if policy_alone:
-                return paths[0] if paths else None
-            return Optimizer(self.scene, first_rng).plan(start, everything, FIRST_PASS, paths[:PROPOSALS], progress)
+            if self.policy and policy_alone:
+                return next(iter(policy_paths(self.scene, self.policy, start, policy_rng)), None)
+            proposed = proposals(self.scene, self.policy, start, policy_rng) if self.policy else []
+            return Optimizer(self.scene, first_rng).plan(start, everything, FIRST_PASS, proposed, progress)
 
         return ScanPlanner(self.scene, first_pass, replan_rng, 0 if policy_alone else SECOND_LOOKS)
 
