@@ -104,6 +104,7 @@ def test_a_reference_stays_continuous_when_it_is_called_back(scene, path):
         ({"arm": {"min_manipulability": 0.1}}, 0.04, "min_manipulability"),
         ({"epm": {"moment": 10, "clearance": 0.1}}, 0.04, "hovers only"),
         ({"medium": "air"}, 0.06, "120 mm deep"),
+        ({"epm": {"moment": 500}}, 0.04, "start_distance must be at least"),
         ({"wall": {"max_pull": 0.03}}, 0.04, "max_pull"),
     ],
 )

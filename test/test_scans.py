@@ -10,6 +10,7 @@ import pytest
 
 from capsule_nav.anatomy.coverage import first_seen
 from capsule_nav.anatomy.loading import load_stomach
+from capsule_nav.magnetics.calibration import nominal_calibration, save_calibration
 from capsule_nav.planning.optimizer import ROUGH_PASS, Optimizer
 from capsule_nav.planning.scan_planner import ScanPlanner
 from capsule_nav.runs import folder
@@ -23,8 +24,8 @@ PAPER_NOISE = {"field": 0.02, "position_noise": 0.003, "heading_noise": 0.0349}
 
 @pytest.fixture
 def scan(rig, stomach, tmp_path):
-    def run(changes=None, stomach=stomach, meddle=lambda twin: twin, **options):
-        job = ScanJob(rig.changed(changes or {}), stomach, ScanOptions(**options), "test")
+    def run(changes=None, stomach=stomach, meddle=lambda twin: twin, planner="optimizer", **options):
+        job = ScanJob(rig.changed(changes or {}), stomach, ScanOptions(planner=planner, **options), "test")
         folder.create(tmp_path, job, overwrite=True, with_report=False)
         writer = folder.RunWriter(tmp_path, job)
         for step in fly(meddle(job.twin()), job.localizer(), job.planner(), job.controller(), job.servo()):
@@ -38,7 +39,7 @@ def scan(rig, stomach, tmp_path):
 
 
 def test_a_scan_lifts_off_sees_the_wall_and_sets_the_capsule_down(scan):
-    summary, flight = scan()
+    summary, flight = scan(planner="auto")
     assert summary["status"] == "finished"
     assert summary["coverage"] > 0.993
     assert summary["t97"] < 20
@@ -114,6 +115,22 @@ def test_when_the_array_falls_silent_the_epm_retreats_and_the_fault_is_named(sca
 def test_a_capsule_too_heavy_to_lift_is_a_named_fault(scan, ball):
     summary, _ = scan({"disturbances": {"capsule_mass": 0.3, "epm_moment": -0.3}}, ball(0.058))
     assert summary["fault"] == "lift-off-failed"
+
+
+def test_a_calibrated_bench_is_simulated_as_calibrated_and_its_run_stands_alone(scan, rig, tmp_path_factory, tmp_path):
+    nominal, file = nominal_calibration(rig), tmp_path_factory.mktemp("bench") / "calibration.yaml"
+    askew = {"epm_position": np.array([0.002, -0.001, 0.102]), "epm_moment": np.array([112.0, 2.0, -2.0])}
+    shifted = {
+        "array_position": nominal.array_position + 0.004,
+        "offsets": nominal.offsets + 1e-4,
+        "clock_offset": 0.008,
+    }
+    save_calibration(replace(nominal, **askew, **shifted), file)
+    summary, _ = scan({"array": {"calibration": file}})
+    assert summary["coverage"] > 0.99
+    assert summary["localization_error"] < 0.0005
+    file.unlink()
+    assert folder.rebuild(tmp_path)["coverage"] == summary["coverage"]
 
 
 def test_the_referee_passes_a_patients_scan(scan, rig, shared, tmp_path):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from capsule_nav.jit import inlined, kernel
 from capsule_nav.vectors import ZERO, Array, Vec, add_scaled, clamp, heading_of
@@ -66,11 +65,6 @@ def basis(u: float) -> tuple[Weights, Weights, Weights]:
         (-0.5 * v * v, u * (1.5 * u - 2.0), v * (2.0 - 1.5 * v), 0.5 * u * u),
         (v, 3.0 * u - 2.0, 3.0 * v - 2.0, u),
     )
-
-
-def spline_matrix(spans: Array, controls: int) -> Array:
-    """Takes control points to the curve's values at these places, counted in spans from its start."""
-    return BSpline.design_matrix(spans, np.arange(-3.0, controls + 1), 3, extrapolate=True).toarray()
 
 
 @kernel

@@ -33,7 +33,9 @@ def main() -> None:
     # The matrices are small: BLAS threads would only spin against the planner's and other processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        # With no arguments, or only a group's name, typer's "error" is the help.
+        sys.exit(app(standalone_mode=False))
+    except (InputError, typer.TyperException) as error:
+        message = str(error) if isinstance(error, InputError) else error.format_message()
+        print(message if message.startswith("Usage:") else f"error: {message}", file=sys.stderr)
         sys.exit(2)

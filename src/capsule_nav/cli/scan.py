@@ -12,6 +12,7 @@ from capsule_nav.errors import InputError
 from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
 
 EXIT_STATUS = {"finished": 0, "fault": 3, "interrupted": 130}
+LIMIT_BROKEN = 4
 
 
 class Backend(StrEnum):
@@ -31,7 +32,7 @@ def scan(
     ] = None,
     seed: SeedOption = ScanOptions.seed,
     label: Annotated[str | None, typer.Option(help="The stomach's number or name in a label map.")] = None,
-    units: Annotated[str | None, typer.Option(help="Of a mesh: m, cm or mm. Default: told from its size.")] = None,
+    units: Annotated[str | None, typer.Option(help="Of a mesh: mm, cm, m or in. Default: told from its size.")] = None,
     volume: Annotated[
         float | None, typer.Option(help="Distend to this many mL; 0 for never. Default: label maps to 1000.")
     ] = None,
@@ -44,6 +45,7 @@ def scan(
         bool, typer.Option("--network", help="With --ros: let the ROS environment take discovery beyond this host.")
     ] = False,
     planner: PlannerName = ScanOptions.planner,
+    policy: Annotated[Path | None, typer.Option(help="From `train policy`. Default: the shipped one.")] = None,
     controller: ControllerName = ScanOptions.controller,
     profile: ProfileName = ScanOptions.profile,
     medium: Annotated[Medium | None, typer.Option(help="Default: the rig's.")] = None,
@@ -63,14 +65,16 @@ def scan(
         check_ros(backend)
     elif real_time or network:
         raise InputError("--real-time and --network are for the nodes; add --ros")
+    if policy and planner == PlannerName.OPTIMIZER:
+        raise InputError("--planner optimizer uses no --policy")
     settings = load_rig(rig)
     if medium:
         settings = settings.changed({"medium": medium.value}, "--medium")
     folder.check_free(out, overwrite)
-    options = ScanOptions(seed, planner, controller, profile)
+    options = ScanOptions(seed, planner, controller, profile, str(policy.resolve()) if policy else ScanOptions.policy)
     if stomach is None:
-        if label is not None or units is not None or volume is not None:
-            raise InputError("--label, --units and --volume describe a file, and none was given")
+        if label is not None or units is not None or volume is not None or not lay_flat:
+            raise InputError("--label, --units, --volume and --no-lay-flat describe a file, and none was given")
         job = ScanJob(settings, generate_stomach(seed, settings), options, f"Generated stomach, seed {seed}")
         print(f"Generated a stomach of {job.stomach.volume * 1e6:.0f} mL")
     else:
@@ -93,7 +97,7 @@ def scan(
     print(_outcome(summary))
     if (out / folder.REPORT).exists():
         print(f"Report: {out / folder.REPORT}")
-    raise typer.Exit(EXIT_STATUS[summary["status"]])
+    raise typer.Exit(EXIT_STATUS[summary["status"]] or LIMIT_BROKEN * bool(summary["limits_broken"]))
 
 
 def _outcome(summary: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from capsule_nav.arm.kinematics import forward
 from capsule_nav.arm.motion import empty_queue, enqueue
 from capsule_nav.control.feedback import Feedback
 from capsule_nav.control.hover import disturbance_to_answer, hover_model, predict, steer, tracking_errors
+from capsule_nav.magnetics.flight import release_distance
 from capsule_nav.reference import Reference
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, CapsuleState, EpmTwist, JointCommand, ScanStatus
@@ -18,6 +19,7 @@ RETREAT_SPEED = 0.6
 class Controller:
     def __init__(self, rig: Rig, wall: Wall, stomach_top: float, feedback: Feedback) -> None:
         self._model, self._wall, self._feedback = hover_model(rig, stomach_top), wall, feedback
+        self._retreat_height = stomach_top + max(release_distance(self._model.flight), 2 * rig.epm.clearance)
         self._queue = empty_queue()
 
     def note_sent(self, command: JointCommand) -> None:
@@ -40,7 +42,6 @@ class Controller:
         return EpmTwist(arm.time, np.array(linear), np.array(angular))
 
     def _retreat(self, arm: ArmState) -> EpmTwist:
-        """Straight up to the parked height. Freezing is not safe: the capsule may snap to the top of the stomach."""
-        model = self._model
-        room = model.lowest_epm + 0.5 * model.parked_distance - forward(model.arm, arm.angles).epm[2]
+        """Straight up, until the capsule must sink. Under a still EPM it may snap to the top of the stomach."""
+        room = self._retreat_height - forward(self._model.arm, arm.angles).epm[2]
         return EpmTwist(arm.time, np.array([0.0, 0.0, np.clip(6.0 * room, 0.0, RETREAT_SPEED)]), np.zeros(3))

@@ -56,3 +56,8 @@ def force_for(model: FlightModel, velocity: Vec, acceleration: Vec) -> Vec:
 def hover_offset(model: FlightModel, heading: Vec) -> Vec:
     """From the EPM to a capsule that hovers still with this heading."""
     return offset_for_force(scale(UP, model.weight), heading, model.coupling)
+
+
+def release_distance(model: FlightModel) -> float:
+    """Beyond this the EPM carries under half of the capsule's weight, however the two are turned."""
+    return -1.2 * hover_offset(model, UP)[2]

@@ -18,6 +18,7 @@ ARGUMENTS = {
     "units": "Of a mesh. Default: told from its size.",
     "volume": "Distend to this many mL; 0 for never.",
     "planner": "As for capsule-nav scan.",
+    "policy": "A policy file. Default: the shipped one.",
     "controller": "As for capsule-nav scan.",
     "profile": "fast or gentle.",
     "medium": "water or air.",
@@ -28,7 +29,7 @@ ARGUMENTS = {
 }
 _SWITCHES = {"lay_flat": True, "overwrite": False, "real_time": True, "network": False}
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
-_PATHS = ("stomach", "out", "rig")
+_PATHS = ("stomach", "out", "rig", "policy")
 
 
 def check_spelling(names: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.arm.kinematics import ArmModel, arm_model, forward, inverse, manipulability
 from capsule_nav.errors import InputError
 from capsule_nav.jit import inlined, kernel
-from capsule_nav.magnetics.flight import FlightModel, flight_model, hover_offset
+from capsule_nav.magnetics.flight import FlightModel, flight_model, hover_offset, release_distance
 from capsule_nav.magnetics.inversion import moment_direction
 from capsule_nav.settings.rig import Profile, Rig
 from capsule_nav.vectors import Array, heading_of, row, sub
@@ -17,6 +17,7 @@ from capsule_nav.vectors import Array, heading_of, row, sub
 # Shares of the hard limits that a plan uses. The rest is the controller's.
 SPEED_SHARE, TURN_SHARE, WRIST_SHARE = 0.94, 0.88, 0.9
 MANIPULABILITY_SHARE = 1.1
+GREATEST_PULL = 2.1  # in capsule weights: the most that the controller asks for
 WALL_GAP = 0.003
 HOVER_MARGIN = 0.008
 WINDING_MARGIN = 0.25
@@ -55,8 +56,12 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach) -> Limits:
             f"the capsule hovers only {level_height * 1e3:.0f} mm under this EPM in {rig.medium}, "
             f"which must stay {rig.epm.clearance * 1e3:.0f} mm above the stomach"
         )
-    if 2 * model.weight > rig.wall.max_pull:
-        raise InputError(f"flying this capsule takes up to {2 * model.weight:.3f} N, more than wall.max_pull")
+    if (pull := GREATEST_PULL * model.weight) > rig.wall.max_pull:
+        raise InputError(f"flying this capsule takes up to {pull:.3f} N, more than wall.max_pull")
+    if rig.bench.start_distance < (needed := release_distance(model)):
+        raise InputError(
+            f"bench.start_distance must be at least {needed:.3f}, or the parked EPM would lift the capsule"
+        )
 
     outline = stomach.vertices[:: max(len(stomach.vertices) // 150, 1)]
     places = outline + (outline.mean(0) - outline) * 0.1

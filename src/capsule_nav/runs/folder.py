@@ -21,13 +21,13 @@ from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
 from capsule_nav.runs.scoring import Score, score
 from capsule_nav.runs.trajectory import HEADER, RowMaker, Trajectory
-from capsule_nav.settings.files import validated
-from capsule_nav.settings.rig import Rig
+from capsule_nav.settings.rig import load_rig
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.signals import ScanStatus
 
 FORMAT_VERSION = 1
 SUMMARY, STOMACH, TRAJECTORY, REPORT, BAG = "run.json", "stomach.stl", "trajectory.csv", "report.html", "bag"
+CALIBRATION = "run_calibration.yaml"
 _DRAFT = f".{SUMMARY}"
 
 
@@ -53,6 +53,8 @@ def create(folder: Path, job: ScanJob, overwrite: bool = False, with_report: boo
         shutil.rmtree(folder / BAG, ignore_errors=True)
         _write_summary(folder, _job_summary(job) | {"with_report": with_report})
         job.stomach.mesh.export(folder / STOMACH)
+        if calibration := job.rig.array.calibration:
+            (folder / CALIBRATION).write_bytes(calibration.read_bytes())
         (folder / TRAJECTORY).write_text(HEADER)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
@@ -72,7 +74,10 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 def read_job(folder: Path) -> ScanJob:
     summary = read_summary(folder)
-    rig = validated(Rig, summary["configuration"], folder / SUMMARY)
+    # Laid over the defaults, so that a folder still opens when later releases have more settings.
+    rig = load_rig().changed(summary["configuration"], folder / SUMMARY)
+    if rig.array.calibration:
+        rig = rig.changed({"array": {"calibration": folder / CALIBRATION}})
     try:
         options = TypeAdapter(ScanOptions).validate_python(summary)
     except ValueError as error:

@@ -49,6 +49,7 @@ class ScanJob:
     def check(self) -> None:
         """Raises InputError if the rig cannot work in this stomach, or a file that it names is unusable."""
         _ = self.scene, self.policy
+        self.twin()
         self.localizer()
         self.controller()
 

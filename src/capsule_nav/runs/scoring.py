@@ -28,10 +28,11 @@ class Margin:
     worst: float
     limit: float
     is_floor: bool
+    rounding: float = 0.0  # what the trajectory file's six decimals may add
 
     @property
     def kept(self) -> bool:
-        return self.worst >= self.limit if self.is_floor else self.worst <= self.limit
+        return self.worst >= self.limit if self.is_floor else self.worst <= self.limit + self.rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ def score(rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory) -> Score:
         Margin("magnetic pull", "N", pull.max(), rig.wall.max_pull, False),
         Margin("joint angle", "rad", np.abs(flight.angles).max(), arm.joint_range, False),
         Margin("joint speed", "rad/s", np.abs(speeds).max(), arm.joint_speed, False),
-        Margin("joint acceleration", "rad/s²", round(np.abs(accelerations).max(), 1), arm.joint_acceleration, False),
+        Margin("joint acceleration", "rad/s²", np.abs(accelerations).max(), arm.joint_acceleration, False, 0.05),
         Margin("EPM speed", "m/s", epm_speed.max(), epm.max_speed, False),
         Margin("manipulability", "", dexterity.min(), arm.min_manipulability, True),
         Margin("EPM above the stomach", "m", flight.epm[:, 2].min() - stomach.top, epm.clearance, True),

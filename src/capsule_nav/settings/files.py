@@ -57,7 +57,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict):
-        raise InputError(f"{path}: expected lines of 'name: value', found {'nothing' if values is None else 'none'}")
+        raise InputError(
+            f"{path}: expected lines of 'name: value', found {'nothing' if values is None else 'other text'}"
+        )
     return values
 
 

@@ -39,7 +39,7 @@ def start_states(rig: Rig, model: TwinModel, wall: Wall, rng: np.random.Generato
     states.keel = 0, 0, -1
     for state in states:
         if not _settle(model, wall, state, rig.bench.start_distance):
-            raise InputError("the arm cannot reach its start above this stomach; check bench.stomach_position")
+            raise InputError("the arm cannot reach its start; check bench.start_distance and bench.stomach_position")
     return states
 
 
