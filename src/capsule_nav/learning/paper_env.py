@@ -94,15 +94,18 @@ class PaperEnv(BatchEnv):
             LONGEST_EPISODE,
         )
         self._starts = start_states(rig, bench.twin, wall, np.random.default_rng(start_seed), STARTS).view(np.ndarray)
-        self._bench = List([bench])  # Numba types a list at once, and a nested tuple anew on every call
+        # Numba types a list at once, and a nested tuple anew on every call. With a list each, threads do not
+        # contend for the arrays' reference counts.
+        self._benches = {first: List([bench]) for first, _ in self._shares}
         self.states, self._episodes = np.zeros(num_envs, self._starts.dtype), np.zeros(num_envs, EPISODE)
 
     def _restart(self, index: int) -> None:
         self.states[index] = self._starts[self.np_random.integers(STARTS)]
-        _begin(self._bench, self.states, self._episodes, index, self._observations)
+        _begin(self._benches[0], self.states, self._episodes, index, self._observations)
 
     def _advance(self, actions: Array, first: int, end: int) -> None:
-        _step(self._bench, self.states, self._episodes, actions, first, end, self._observations, self._outcomes)
+        bench = self._benches[first]
+        _step(bench, self.states, self._episodes, actions, first, end, self._observations, self._outcomes)
 
 
 @kernel

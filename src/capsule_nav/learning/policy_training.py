@@ -56,9 +56,9 @@ def train_policy(
 ) -> Status:
     """Leaves policy.onnx in the folder. Goes on from the last checkpoint there, if it is not finished."""
     status, recipe = open_folder(folder, training.request), training.recipe
+    torch.set_num_threads(threads)
     if status.finished and (folder / files.POLICY).exists():
         return status
-    torch.set_num_threads(threads)
     torch.distributions.Distribution.set_default_validate_args(False)  # it would scan every batch twice more
     discrete = training.algorithm == Algorithm.DQN
     batch = make_batch(training.task, recipe.environments, training.rig, recipe.stomachs, discrete, threads)

@@ -12,12 +12,12 @@ import numpy as np
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.learning.choices import Algorithm, Task
 from capsule_nav.learning.paper_env import PaperEnv
-from capsule_nav.learning.policy_training import Training, train_policy
+from capsule_nav.learning.policy_training import LEARNERS, Training, train_policy
 from capsule_nav.learning.recipe import load_recipe
 from capsule_nav.learning.tasks import training_stomach
-from capsule_nav.learning.training_folder import POLICY, Status
-from capsule_nav.planning.policy_file import PolicyFile
+from capsule_nav.learning.training_folder import CHECKPOINT, Status
 from capsule_nav.settings.rig import Rig
+from capsule_nav.vectors import Array
 
 ALGORITHMS = (Algorithm.PPO, Algorithm.SAC, Algorithm.DQN)
 HOME = "training stomach"
@@ -48,19 +48,32 @@ class Result:
     trials: dict[str, list[Trial]]  # by stomach
 
 
-def run_trials(env: PaperEnv, policy: PolicyFile, seed: int) -> list[Trial]:
-    """One episode for each of the batch."""
-    observations, memory = env.reset(seed=seed)[0], policy.blank_memory(env.num_envs)
-    running, in_time, trials = np.ones(env.num_envs, bool), np.zeros(env.num_envs), []
+def run_trials(envs: Sequence[PaperEnv], act: Callable[[Array], Array]) -> list[list[Trial]]:
+    """One episode for each member of each batch. They run in step, so that the network is called once for all."""
+    observations = np.array([env.reset(seed=seed)[0] for seed, env in enumerate(envs)])
+    running, in_time = np.ones(observations.shape[:2], bool), np.zeros(observations.shape[:2])
+    trials: list[list[Trial]] = [[] for _ in envs]
     while running.any():
-        actions, memory = policy.act(observations, memory)
-        observations, _, terminated, truncated, info = env.step_without_restart(actions)
-        coverage, seconds = info["coverage"], info["seconds"]
-        np.copyto(in_time, coverage, where=seconds <= IN_TIME)
-        for i in np.flatnonzero(running & (terminated | truncated)):
-            trials.append(Trial(float(coverage[i]), float(in_time[i]), float(seconds[i]), bool(terminated[i])))
-            running[i] = False
+        actions = np.split(act(np.concatenate(observations)), len(envs))
+        for at in np.flatnonzero(running.any(axis=1)).tolist():
+            observations[at], _, left, truncated, info = envs[at].step_without_restart(actions[at])
+            coverage, seconds = info["coverage"], info["seconds"]
+            np.copyto(in_time[at], coverage, where=seconds <= IN_TIME)
+            for i in np.flatnonzero(running[at] & (left | truncated)):
+                trials[at].append(Trial(float(coverage[i]), float(in_time[at, i]), float(seconds[i]), bool(left[i])))
+                running[at, i] = False
     return trials
+
+
+def _try_out(training: Training, folder: Path, stomachs: Mapping[str, Stomach], count: int) -> dict[str, list[Trial]]:
+    """PPO and SAC draw their actions as in training: they lean on that noise, and stall without it. DQN is greedy."""
+    rig, landmarks, discrete = training.rig, training.task == Task.PAPER, training.algorithm == Algorithm.DQN
+    stomachs = {HOME: training_stomach(rig), **stomachs}
+    envs = [PaperEnv(rig, stomach, count, landmarks, discrete, start_seed=1) for stomach in stomachs.values()]
+    model = LEARNERS[training.algorithm].load(folder / CHECKPOINT)
+    model.set_random_seed(training.seed)
+    trials = run_trials(envs, lambda observations: model.predict(observations, deterministic=discrete)[0])
+    return dict(zip(stomachs, trials, strict=True))
 
 
 def study_trainings(rig: Rig, seeds: Sequence[int], steps: int | None, minutes: float | None) -> list[Training]:
@@ -84,12 +97,8 @@ def study_transfer(
     """Each training has its own folder within this one, from which it resumes."""
     results = []
     for training in trainings:
-        name, rig = f"{training.task}-{training.algorithm}-{training.seed}", training.rig
+        name = f"{training.task}-{training.algorithm}-{training.seed}"
         status = train_policy(training, folder / name, threads, partial(progress, f"Training {name}"))
-        tried = {}
-        for index, (place, stomach) in enumerate([(HOME, training_stomach(rig)), *stomachs.items()]):
-            progress(f"Trying {name}", index / (len(stomachs) + 1))
-            env = PaperEnv(rig, stomach, trials, landmarks=training.task == Task.PAPER, start_seed=1)
-            tried[place] = run_trials(env, PolicyFile(folder / name / POLICY, env.interface), index)
-        results.append(Result(training, status, tried))
+        progress(f"Trying {name}", 0.0)
+        results.append(Result(training, status, _try_out(training, folder / name, stomachs, trials)))
     return results
