@@ -19,6 +19,7 @@ EPM_TRAVEL = 0.045  # the EPM comes and goes in the time that the capsule takes 
 SLOW_SHARE = 0.24
 FIRST_GAP = 0.002
 SINKING_STEP, MAX_SINKING_STEPS, SETTLING = 0.001, 2000, 40
+SIDESTEPS, MAX_SIDESTEPS = 0.007 * np.vstack([np.eye(2, 5), -np.eye(2, 5)]), 8
 RESTING_SLOPE = 0.05  # on more it would roll away
 
 
@@ -70,29 +71,44 @@ def glide_to(reference: Reference, start: float, seconds: float, position: Array
 def set_down(scene: Scene, pose: Array) -> Array:
     """Down along the wall to a place where the capsule will lie still, and the EPM away."""
     limits = scene.limits
-    route = _sink(scene.wall, flight_model(scene.rig), as_vec(pose), pose[3], pose[4])
+    route = _way_to_rest(scene, pose)
     descent = reference_rows(scene, path_through(limits, route, pace=0.6))
     leaving = np.tile(descent[-1], (len(parked := _eased(2 * EPM_TRAVEL / limits.speed)), 1))
     leaving[:, PARKED] = parked[:, 0]
     return np.vstack([descent, leaving, np.tile(leaving[-1], (10, 1))])
 
 
+def _way_to_rest(scene: Scene, pose: Array) -> Array:
+    """Poses that follow the wall downhill at a safe gap, and finally touch it."""
+    model = flight_model(scene.rig)
+
+    def sink(start: Array, gap: float) -> Array:
+        return _sink(scene.wall, model, as_vec(start), start[3], start[4], gap)
+
+    route = sink(pose, WALL_GAP)
+    # Sinking also ends on a bump or a saddle, from which the capsule would roll. A step aside shows those.
+    for _ in range(MAX_SIDESTEPS):
+        onward = min((sink(route[-1] + step, WALL_GAP) for step in SIDESTEPS), key=lambda way: way[-1, 2])
+        if onward[-1, 2] > route[-1, 2] - SINKING_STEP:
+            break
+        route = np.vstack([route, onward])
+    return np.vstack([route, sink(route[-1], 0.0)])
+
+
 @kernel
-def _sink(wall: Wall, capsule: FlightModel, centre: Vec, yaw: float, pitch: float) -> Array:
-    """Poses that follow the wall downhill at a safe gap, lying down, and finally touch it."""
+def _sink(wall: Wall, capsule: FlightModel, centre: Vec, yaw: float, pitch: float, wanted_gap: float) -> Array:
     route = [(*centre, yaw, pitch)]
-    for wanted_gap in (WALL_GAP, 0.0):
-        for step in range(MAX_SINKING_STEPS):
-            reach = scale(heading_of(yaw, 0.0), capsule.half_span)
-            # Towards the pitch at which both ends would touch together.
-            drop = clearance(wall, add(centre, reach), 0.0)[0] - clearance(wall, sub(centre, reach), 0.0)[0]
-            pitch += clamp(clamp(-drop / (2.0 * capsule.half_span), -0.35, 0.35) - pitch, -0.025, 0.025)
-            centre = (centre[0], centre[1], centre[2] - SINKING_STEP)
-            for _ in range(3):
-                gap, inward = wall_gap(wall, capsule, centre, heading_of(yaw, pitch), 0.0)
-                centre = add_scaled(centre, unit(inward), clamp(wanted_gap - gap, 0.0, SINKING_STEP))
-            route.append((*centre, yaw, pitch))
-            # On a slope s, a step down that is pushed back out of the wall gains s² of its length.
-            if step > SETTLING and route[-SETTLING][2] - centre[2] < SETTLING * RESTING_SLOPE**2 * SINKING_STEP:
-                break
+    for step in range(MAX_SINKING_STEPS):
+        reach = scale(heading_of(yaw, 0.0), capsule.half_span)
+        # Towards the pitch at which both ends would touch together.
+        drop = clearance(wall, add(centre, reach), 0.0)[0] - clearance(wall, sub(centre, reach), 0.0)[0]
+        pitch += clamp(clamp(-drop / (2.0 * capsule.half_span), -0.35, 0.35) - pitch, -0.025, 0.025)
+        centre = (centre[0], centre[1], centre[2] - SINKING_STEP)
+        for _ in range(3):
+            gap, inward = wall_gap(wall, capsule, centre, heading_of(yaw, pitch), 0.0)
+            centre = add_scaled(centre, unit(inward), clamp(wanted_gap - gap, 0.0, SINKING_STEP))
+        route.append((*centre, yaw, pitch))
+        # On a slope s, a step down that is pushed back out of the wall gains s² of its length.
+        if step > SETTLING and route[-SETTLING][2] - centre[2] < SETTLING * RESTING_SLOPE**2 * SINKING_STEP:
+            break
     return np.array(route[:-1:4] + route[-1:])
