@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from capsule_nav.errors import InputError
 from capsule_nav.localization.capsule_fit import Problem
 from capsule_nav.magnetics.calibration import Calibration
+from capsule_nav.onnx_files import open_network
 from capsule_nav.vectors import Array, normalized
 
 SHIPPED_NETWORK = Path(__file__).parents[1] / "models" / "pose.onnx"
@@ -30,12 +30,7 @@ class PoseNetwork:
     """Its output is a position and a heading in the array's frame."""
 
     def __init__(self, path: Path, calibration: Calibration) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no other base
-            raise InputError(f"{path}: not a readable ONNX model: {' '.join(str(error).split())}") from error
+        self._session = open_network(path)
         metadata = self._session.get_modelmeta().custom_metadata_map
         if metadata.get("format_version") != FORMAT_VERSION or "sensors" not in metadata:
             raise InputError(f"{path}: not a pose network of format {FORMAT_VERSION}; see `capsule-nav train pose`")

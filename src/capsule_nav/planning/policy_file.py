@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from capsule_nav.errors import InputError
+from capsule_nav.onnx_files import open_network
 from capsule_nav.vectors import Array
 
 FORMAT_VERSION = "1"
@@ -32,12 +32,7 @@ class PolicyFile:
     """Raises InputError unless the file is a policy with this interface."""
 
     def __init__(self, path: Path, interface: Interface) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no other base
-            raise InputError(f"{path}: not a readable ONNX model: {' '.join(str(error).split())}") from error
+        self._session = open_network(path)
         found = self._session.get_modelmeta().custom_metadata_map
         if found.get("policy_format") != FORMAT_VERSION:
             raise InputError(f"{path}: not a policy of format {FORMAT_VERSION}; see `capsule-nav train policy`")
