@@ -8,7 +8,8 @@ scan: .venv/.installed
 	$(BIN)/capsule-nav scan --out $(OUT)
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile -m 'not real_time'
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m real_time
 
 lint: .venv/.installed-for-tests
 	$(BIN)/ruff check .
@@ -22,5 +23,5 @@ lint: .venv/.installed-for-tests
 	touch $@
 
 .venv/.installed-for-tests: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[ros,train,test]'
+	$(BIN)/pip install --quiet --editable '.[ros,bench,train,test]'
 	touch $@

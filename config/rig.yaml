@@ -40,11 +40,15 @@ wall:
   max_penetration: 0.002
 
 camera:
-  field_of_view: 1.780236     # 102°
+  field_of_view: 1.780236     # 102°, across the round image that fills the frame's shorter side
+  width: 256                  # pixels, up to 1280 x 720
+  height: 144
   frame_rate: 30.0
   range: 0.03                 # wall further from the lens is not seen
   sharp_speed: 0.08           # frames are blurred above this speed ...
   sharp_turn_rate: 3.141592   # ... or this turn rate
+  templates: null             # a file from `capsule-nav templates`, relative to this file; null is the shipped one
+  depth_network: null         # likewise from `capsule-nav train depth`
 
 loop:
   rate: 50.0                  # commands per second
@@ -90,6 +94,9 @@ disturbances:                 # simulation: all off by default
   dead_sensors: []            # indices, row by row
   capsule_mass: 0.0           # the true mass is off by this share
   epm_moment: 0.0             # the true moment is off by this share
+  bubbles: 0                  # how many cling to the wall
+  markers: 0                  # how many coloured dots are on the wall
+  occlusions: []              # [start, duration] of each time that something covers the lens
   peristalsis:
     depth: 0.0                # a typical wave: 0.007
     period: 20.0

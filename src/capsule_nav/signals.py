@@ -1,7 +1,9 @@
 """What the parts of the loop tell each other. Times are on the scan's clock; vectors are in the `base` frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
 
 from capsule_nav.vectors import Array
 
@@ -22,6 +24,12 @@ class ArrayFrame:
     time: float
     field: Array  # (sensors, 3) raw readings in tesla, in the array's frame
     age: Array  # (sensors,) how long before `time` each free-running sensor took its sample
+
+
+@dataclass(frozen=True, slots=True)
+class CameraFrame:
+    time: float
+    image: Array  # (height, width, 3) bytes in OpenCV's blue, green, red order, free of distortion
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,53 @@ class CapsuleState:
 
 
 @dataclass(frozen=True, slots=True)
+class Landmark:
+    """Fundus or antrum, as the camera has located it."""
+
+    position: Array
+    covariance: Array  # (3, 3)
+    seen_at: float  # the time of the newest frame that showed it
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Placement:
+    """Takes a point of the planned stomach to where it really lies: scale · rotation @ point + shift."""
+
+    rotation: Array = field(default_factory=lambda: np.eye(3))
+    scale: float = 1.0
+    shift: Array = field(default_factory=lambda: np.zeros(3))
+
+    def apply(self, points: Array) -> Array:
+        return self.scale * points @ self.rotation.T + self.shift
+
+    def after(self, first: "Placement") -> "Placement":
+        return Placement(self.rotation @ first.rotation, self.scale * first.scale, self.apply(first.shift))
+
+    def inverse(self) -> "Placement":
+        return Placement(self.rotation.T, 1 / self.scale, -self.shift @ self.rotation / self.scale)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Registration:
+    """Where the rest of the loop takes the stomach to lie."""
+
+    revision: int  # counts the changes; 0 is the stomach as planned
+    placement: Placement
+    top: float  # the most that its highest point can be, which the arm keeps clear of
+    matches: bool = True  # false once no placement explains what the camera sees
+
+
+@dataclass(frozen=True, slots=True)
+class Percept:
+    """What perception knows, as of the frame of `time`."""
+
+    time: float
+    trouble: str | None  # why that frame shows nothing: "dark", "occluded", "frozen" and so on
+    landmarks: dict[str, Landmark]  # "fundus" and "antrum", once found
+    registration: Registration
+
+
+@dataclass(frozen=True, slots=True)
 class EpmTwist:
     """The motion wanted of the EPM's centre, in answer to the measurements of `time`."""
 
@@ -71,8 +126,9 @@ class JointCommand:
 
 @dataclass(frozen=True, slots=True)
 class ScanStatus:
-    phase: Literal["planning", "scanning", "landing", "retreating", "ended"]
-    fault: str | None = None  # once set it stays, and the EPM retreats
+    phase: Literal["planning", "scanning", "paused", "manual", "landing", "retreating", "ended"]
+    fault: str | None = None  # once set it stays, and the capsule is landed or the EPM retreats
+    alerts: tuple[str, ...] = ()  # for the operator
     planning_seconds: float = 0.0  # on the wall clock, before the scan's clock starts
     replans: int = 0
     longest_replan_seconds: float = 0.0

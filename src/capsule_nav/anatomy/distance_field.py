@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capsule_nav.jit import inlined, kernel
+from capsule_nav.signals import Placement
 from capsule_nav.vectors import Array, Vec, add_scaled, as_vec, clamp, cross, dot, mix, norm, row, scale, sub, unit
 
 MARGIN = 0.008
@@ -16,17 +17,27 @@ class Grid(NamedTuple):
     values: Array  # float32, indexed x, y, z
     origin: Vec
     spacing: float
+    # A grid that has been moved: its own axes in the base frame, and the factor on its values, which are lengths.
+    axes: tuple[Vec, Vec, Vec] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+    gain: float = 1.0
+    is_moved: bool = False
 
+    def positions(self, nodes: Array) -> Array:
+        """Of nodes given by their three indices."""
+        return nodes @ np.array(self.axes) * self.spacing + self.origin
 
-def node_positions(origin: Vec, spacing: float, shape: tuple[int, ...]) -> Array:
-    return np.moveaxis(np.indices(shape), 0, -1) * spacing + origin
+    def moved(self, placement: Placement) -> "Grid":
+        x, y, z = map(as_vec, np.array(self.axes) @ placement.rotation.T)
+        origin, factor = as_vec(placement.apply(np.array(self.origin))), float(placement.scale)
+        return Grid(self.values, origin, self.spacing * factor, (x, y, z), self.gain * factor, True)
 
 
 @inlined
 def sample(grid: Grid, point: Vec) -> tuple[float, Vec]:
     """Trilinear value and gradient. Beyond the grid, those of its edge."""
-    values, per_metre = grid.values, 1.0 / grid.spacing
-    x, y, z = scale(sub(point, grid.origin), per_metre)
+    values, per_metre, (along_i, along_j, along_k) = grid.values, 1.0 / grid.spacing, grid.axes
+    place = scale(sub(point, grid.origin), per_metre)
+    x, y, z = (dot(place, along_i), dot(place, along_j), dot(place, along_k)) if grid.is_moved else place
     i, j, k = _cell(x, values.shape[0]), _cell(y, values.shape[1]), _cell(z, values.shape[2])
     x, y, z = clamp(x - i, 0.0, 1.0), clamp(y - j, 0.0, 1.0), clamp(z - k, 0.0, 1.0)
     rise_00, rise_01 = values[i, j, k + 1] - values[i, j, k], values[i, j + 1, k + 1] - values[i, j + 1, k]
@@ -37,7 +48,11 @@ def sample(grid: Grid, point: Vec) -> tuple[float, Vec]:
     v0, v1 = v00 + y * (v01 - v00), v10 + y * (v11 - v10)
     along_y = (1 - x) * (v01 - v00) + x * (v11 - v10)
     along_z = (1 - x) * (rise_00 + y * (rise_01 - rise_00)) + x * (rise_10 + y * (rise_11 - rise_10))
-    return v0 + x * (v1 - v0), scale((v1 - v0, along_y, along_z), per_metre)
+    value, slope = v0 + x * (v1 - v0), scale((v1 - v0, along_y, along_z), per_metre)
+    if grid.is_moved:
+        slope = add_scaled(mix(along_i, slope[0], along_j, slope[1]), along_k, slope[2])
+        return value * grid.gain, scale(slope, grid.gain)
+    return value, slope
 
 
 @kernel

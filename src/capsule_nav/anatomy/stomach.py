@@ -1,6 +1,6 @@
 """A stomach's wall, with its two ends and its regions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,6 +9,8 @@ import trimesh
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
+
+from capsule_nav.signals import Placement
 
 REGIONS = ("fundus", "body", "antrum")
 _REGION_BORDERS = (0.3, 0.7)  # in progress
@@ -34,6 +36,10 @@ class Stomach:
         progress = from_fundus / (from_fundus + from_antrum)
         regions = np.digitize(progress[faces].mean(axis=1), _REGION_BORDERS)
         return cls(vertices, faces, vertices[progress.argmin()], vertices[progress.argmax()], progress, regions)
+
+    def moved(self, placement: Placement) -> Self:
+        fundus, antrum = placement.apply(np.array([self.fundus, self.antrum]))
+        return replace(self, vertices=placement.apply(self.vertices), fundus=fundus, antrum=antrum)
 
     @cached_property
     def mesh(self) -> trimesh.Trimesh:

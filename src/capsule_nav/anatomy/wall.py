@@ -7,11 +7,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
-from capsule_nav.anatomy.distance_field import Grid, node_positions, sample, signed_distance
+from capsule_nav.anatomy.distance_field import Grid, sample, signed_distance
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.jit import inlined, kernel
 from capsule_nav.magnetics.flight import FlightModel
 from capsule_nav.settings.rig import Peristalsis
+from capsule_nav.signals import Placement
 from capsule_nav.vectors import ZERO, Vec, add_scaled, norm, sub
 
 COARSE_SPACING = 0.012
@@ -24,13 +25,16 @@ class Wall(NamedTuple):
     wavelength: float = 1.0
     wave_speed: float = 0.0
 
+    def moved(self, placement: Placement) -> "Wall":
+        return self._replace(distance=self.distance.moved(placement), along=self.along.moved(placement))
+
 
 def build_wall(stomach: Stomach, spacing: float = 0.002) -> Wall:
     """The wall at rest."""
     distance = signed_distance(stomach.vertices, stomach.faces, spacing)
     shape = tuple(int(nodes * spacing / COARSE_SPACING) + 2 for nodes in distance.values.shape)
     vertices, progress = stomach.vertices[::8], stomach.progress[::8]
-    nearest = KDTree(vertices).query(node_positions(distance.origin, COARSE_SPACING, shape))[1]
+    nearest = KDTree(vertices).query(np.moveaxis(np.indices(shape), 0, -1) * COARSE_SPACING + distance.origin)[1]
     slices = np.array_split(vertices[np.argsort(progress)], 12)
     centreline = [stomach.fundus, *(part.mean(0) for part in slices), stomach.antrum]
     length = np.linalg.norm(np.diff(centreline, axis=0), axis=1).sum()

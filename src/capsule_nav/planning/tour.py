@@ -20,8 +20,8 @@ TURN_WEIGHT = 0.75  # a smoothed path cuts turns more than it cuts distance
 def spread_waypoints(scene: Scene) -> Array:
     """Places to fly by, spread over the lumen so that its necks and corners get some."""
     grid, limits = scene.wall.distance, scene.limits
-    room = grid.values[::2, ::2, ::2]
-    places = np.argwhere(room >= limits.clearance - 0.001) * 2 * grid.spacing + grid.origin
+    room = grid.gain * grid.values[::2, ::2, ::2]
+    places = grid.positions(2 * np.argwhere(room >= limits.clearance - 0.001))
     chosen, distance = [], np.full(len(places), np.inf)
     for _ in range(min(WAYPOINTS, len(places))):
         chosen.append(places[distance.argmax()])

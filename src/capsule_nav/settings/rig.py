@@ -13,8 +13,17 @@ DENSITY = {"water": 1000.0, "air": 1.2}
 VISCOSITY = {"water": 1.0e-3, "air": 1.8e-5}
 
 Coordinate = Annotated[float, Field(ge=-2, le=2)]
+Seconds = Annotated[float, Field(ge=0, le=3600)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
 FluxDensity = Annotated[float, Field(ge=-1e-3, le=1e-3)]
+
+FILE_SETTINGS = (
+    ("array", "calibration"),
+    ("array", "network"),
+    ("loop", "critics"),
+    ("camera", "templates"),
+    ("camera", "depth_network"),
+)
 
 
 class Arm(Section):
@@ -71,10 +80,14 @@ class Wall(Section):
 
 class Camera(Section):
     field_of_view: float = Field(ge=0.7, le=2.9)
+    width: int = Field(ge=96, le=1280)
+    height: int = Field(ge=96, le=720)
     frame_rate: float = Field(ge=1, le=60)
     range: float = Field(ge=0.015, le=0.1)
     sharp_speed: float = Field(ge=0.005, le=0.5)
     sharp_turn_rate: float = Field(ge=0.2, le=10)
+    templates: Path | None
+    depth_network: Path | None
 
 
 class Loop(Section):
@@ -145,6 +158,9 @@ class Disturbances(Section):
     dead_sensors: tuple[Annotated[int, Field(ge=0)], ...]
     capsule_mass: float = Field(ge=-0.3, le=0.3)
     epm_moment: float = Field(ge=-0.3, le=0.3)
+    bubbles: int = Field(ge=0, le=500)
+    markers: int = Field(ge=0, le=100)
+    occlusions: tuple[tuple[Seconds, Seconds], ...] = Field(max_length=100)
     peristalsis: Peristalsis
 
 
@@ -197,7 +213,7 @@ def load_rig(path: Path | None = None) -> Rig:
     if path is None:
         return rig
     rig = rig.changed(read_yaml(path), path)
-    for section, name in (("array", "calibration"), ("array", "network"), ("loop", "critics")):
+    for section, name in FILE_SETTINGS:
         if file := getattr(getattr(rig, section), name):
             rig = rig.changed({section: {name: (path.parent / file.expanduser()).resolve()}})
     return rig

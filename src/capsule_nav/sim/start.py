@@ -34,7 +34,7 @@ def start_states(rig: Rig, model: TwinModel, wall: Wall, rng: np.random.Generato
     grid = wall.distance
     roomy = np.flatnonzero(grid.values >= min(rig.capsule.half_length + wall.wave_depth, 0.9 * grid.values.max()))
     nodes = np.column_stack(np.unravel_index(rng.choice(roomy, count), grid.values.shape))
-    states.mass_centre = nodes * grid.spacing + grid.origin
+    states.mass_centre = grid.positions(nodes)
     states.heading = [heading_of(yaw, 0.0) for yaw in rng.uniform(-math.pi, math.pi, count)]
     states.keel = 0, 0, -1
     for state in states:

@@ -1,0 +1,1 @@
+"""From camera frames to landmarks, depth, and where the stomach really lies."""

@@ -1,0 +1,1 @@
+"""The last stage before the arm, and the rules of operating it."""
