@@ -1,17 +1,19 @@
 """One simulated bench, seen from outside as its devices: joint commands in, arm states and array frames out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from capsule_nav.anatomy.wall import Wall, with_peristalsis
-from capsule_nav.arm.motion import enqueue
+from capsule_nav.arm.motion import empty_queue, enqueue
 from capsule_nav.jit import kernel
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import ArmState, ArrayFrame, JointCommand, TrueState
+from capsule_nav.signals import ArmState, ArrayFrame, CameraFrame, JointCommand, TrueState
 from capsule_nav.sim.dynamics import LONGEST_TICK, TwinModel, advance, capsule_centre, twin_model
-from capsule_nav.sim.magnetometers import SimulatedArray
+from capsule_nav.sim.film import Film
+from capsule_nav.sim.magnetometers import ArrayErrors, SimulatedArray
 from capsule_nav.sim.start import start_states
 from capsule_nav.vectors import Array, load, scale, store
 
@@ -20,56 +22,104 @@ HISTORY_TICKS = 8
 
 @dataclass(frozen=True, slots=True)
 class Readings:
-    """What one control period produced, oldest first."""
+    """What some time on the bench produced, oldest first."""
 
-    arm: list[ArmState]
-    frames: list[ArrayFrame]
-    truth: list[TrueState]  # for the scoring alone
+    arm: list[ArmState] = field(default_factory=list)
+    frames: list[ArrayFrame] = field(default_factory=list)
+    truth: list[TrueState] = field(default_factory=list)  # for the scoring alone
+    images: list[CameraFrame] = field(default_factory=list)
+
+
+class Bench(Protocol):
+    """A simulator that the loop can step."""
+
+    @property
+    def time(self) -> float: ...
+
+    def at_rest(self) -> Readings: ...
+
+    def step(self, command: JointCommand | None) -> Readings: ...
 
 
 class Twin:
-    def __init__(self, rig: Rig, wall: Wall, seed: int) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        wall: Wall,
+        seed: int,
+        film: Film | None = None,
+        array_errors: ArrayErrors | None = None,
+        longest_tick: float = LONGEST_TICK,
+    ) -> None:
+        """Without a `film` it makes no images."""
         start_rng, array_rng, self._rng = np.random.default_rng(seed).spawn(3)
-        self._rig, self._model = rig, twin_model(rig)
+        self._rig, self._model, self._film = rig, twin_model(rig), film
         self._wall = with_peristalsis(wall, rig.disturbances.peristalsis)
         self._states = start_states(rig, self._model, self._wall, start_rng).view(np.ndarray)
-        self._array = SimulatedArray(rig, array_rng)
-        self._ticks_per_period = math.ceil(rig.loop.period / LONGEST_TICK - 1e-6)
-        self._tick = rig.loop.period / self._ticks_per_period
+        self._array = SimulatedArray(rig, array_rng, array_errors)
+        self._ticks_per_period = math.ceil(rig.loop.period / longest_tick - 1e-6)
+        self.tick_time = rig.loop.period / self._ticks_per_period
         self._ticks, self._frames = 0, 0
         self._history = np.zeros((HISTORY_TICKS, 16))
-        for age in range(HISTORY_TICKS - 1, -1, -1):
-            _remember(self._model, self._states, -age * self._tick, self._history)
+        self._forget_history()
 
     @property
     def time(self) -> float:
-        return self._ticks * self._tick
+        return self._ticks * self.tick_time
 
     def at_rest(self, frames: int = 30) -> Readings:
         """The readings at time zero, after those of the last moments before it."""
         times = np.arange(1 - frames, 1) / self._rig.array.rate
         still = [np.column_stack([time + self._history[:, 0], self._history[:, 1:]]) for time in times]
-        now = self._arm_state()
+        now, truth = self._arm_state(), self._truth()
         arm = [ArmState(float(time), now.angles, now.speeds) for time in times]
-        return Readings(arm, list(map(self._array.read, times, still)), [self._truth()])
+        return Readings(arm, list(map(self._array.read, times, still)), [truth], self._images(truth))
 
     def step(self, command: JointCommand | None) -> Readings:
         """Run for one control period. With no new command the arm keeps its last, as a real one does."""
-        disturbances, readings = self._rig.disturbances, Readings([], [], [])
+        disturbances, readings = self._rig.disturbances, Readings()
         if command is not None:
-            due = command.time + self._rig.loop.latency + self._rng.uniform(0, disturbances.latency_jitter)
-            enqueue(self._states["queue"][0], self.time, max(due, self.time), command.speeds)
+            jitter = self._rng.uniform(0, disturbances.latency_jitter)
+            self.command(command.speeds, command.time + self._rig.loop.latency + jitter)
         self._states["wrench_gain"] = 1 + self._rng.uniform(-disturbances.field, disturbances.field)
         for _ in range(self._ticks_per_period):
-            self._ticks += 1
-            _tick(self._model, self._wall, self._states, self._tick, self.time, self._history)
-            readings.arm.append(self._arm_state())
-            readings.truth.append(self._truth())
-            while (time := (self._frames + 1) / self._rig.array.rate) <= self.time + 1e-9:
-                self._frames += 1
-                if self._rng.random() >= disturbances.dropped_frames:
-                    readings.frames.append(self._array.read(time, self._history))
+            self.tick(readings)
         return readings
+
+    def command(self, speeds: Array, due: float) -> None:
+        enqueue(self._states["queue"][0], self.time, max(due, self.time), speeds)
+
+    def tick(self, readings: Readings | None = None) -> Readings:
+        """Run for `tick_time`, and add what it produced to the readings."""
+        readings = readings or Readings()
+        self._ticks += 1
+        _tick(self._model, self._wall, self._states, self.tick_time, self.time, self._history)
+        readings.arm.append(self._arm_state())
+        readings.truth.append(self._truth())
+        readings.images.extend(self._images(readings.truth[-1]))
+        while (time := (self._frames + 1) / self._rig.array.rate) <= self.time + 1e-9:
+            self._frames += 1
+            if self._rng.random() >= self._rig.disturbances.dropped_frames:
+                readings.frames.append(self._array.read(time, self._history))
+        return readings
+
+    def place_arm(self, angles: Array) -> None:
+        """Put the arm there at once, standing still."""
+        self._states["angles"], self._states["speeds"], self._states["queue"] = angles, 0.0, empty_queue()
+        _tick(self._model, self._wall, self._states, 1e-9, self.time, self._history)
+        self._forget_history()
+
+    def remove_capsule(self) -> None:
+        """From now on its magnet is gone."""
+        self._model = self._model._replace(moment=0.0)
+        self._history[:, 4:7] = 0.0
+
+    def _forget_history(self) -> None:
+        for age in range(HISTORY_TICKS - 1, -1, -1):
+            _remember(self._model, self._states, self.time - age * self.tick_time, self._history)
+
+    def _images(self, truth: TrueState) -> list[CameraFrame]:
+        return self._film.frames(truth) if self._film else []
 
     def _arm_state(self) -> ArmState:
         return ArmState(self.time, self._states["angles"][0].copy(), self._states["speeds"][0].copy())
