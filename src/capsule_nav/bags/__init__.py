@@ -1,0 +1,1 @@
+"""Bags and what they hold, without ROS: labs evaluate them offline."""
