@@ -1,0 +1,173 @@
+"""The messages in a rosbag2's files, in the order they were written, however those files end.
+
+The readers of rosbags need `metadata.yaml` and each file's index, which a recorder writes last.
+"""
+
+import re
+import shutil
+import sqlite3
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import cache
+from io import BufferedReader, BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, NamedTuple
+
+import yaml
+import zstandard
+from mcap.exceptions import EndOfFile, McapError
+from mcap.records import Channel, Chunk, McapRecord, Message, Schema
+from mcap.stream_reader import StreamReader, breakup_chunk
+from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
+
+from capsule_nav.errors import InputError
+
+METADATA = "metadata.yaml"
+SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts so
+_LARGEST_RECORD = 2**28
+# What bytes that are not what they claim to be can raise. lz4 raises RuntimeError.
+DAMAGE = (McapError, zstandard.ZstdError, sqlite3.Error, struct.error, ValueError, RuntimeError)
+
+
+class Stream(NamedTuple):
+    """A topic, as a bag describes it."""
+
+    name: str
+    type: str
+    qos: str  # rosbag2's YAML
+
+
+Record = tuple[Stream, int, bytes]  # with the time at which it was logged, and the serialised message
+
+
+@cache
+def message_types() -> Typestore:
+    return get_typestore(Stores.ROS2_JAZZY)
+
+
+class Storage(ExitStack):
+    """A bag's folder, one of its files, or a run folder that holds a bag. Use it in a `with`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self.damage: dict[str, str] = {}  # what is wrong, by the file's name; complete once all records were read
+        self._unpacked: dict[Path, Path] = {}
+        try:
+            self._files = self._find_files(path)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+
+    def records(self) -> Iterator[Record]:
+        for file in self._files:
+            try:
+                for stream, time, data in self._mcap(file) if ".mcap" in file.suffixes[-2:] else self._sqlite(file):
+                    yield stream, time, _decompressed(data) if data.startswith(_ZSTD_MAGIC) else data
+            except DAMAGE:
+                self.damage[file.name] = "is cut short or damaged"
+            except OSError as error:
+                raise InputError(f"{error.filename or file}: {error.strerror}") from error
+
+    def _find_files(self, path: Path) -> list[Path]:
+        path.stat()
+        if path.name == METADATA:
+            path = path.parent
+        if path.is_file() and path.name.endswith(SUFFIXES):
+            return [path]
+        for folder in (path, path / "bag"):
+            names = {file.name for file in folder.iterdir()} if folder.is_dir() else set()
+            # macOS leaves a ._ file beside each one that it copies, and `ros2 bag play` an unpacked copy.
+            parts = {name.removesuffix(".zstd") for name in names if name.endswith(SUFFIXES) and name[:2] != "._"}
+            if parts:
+                self.damage |= dict.fromkeys(sorted(_listed_parts(folder) - parts), "is missing")
+                return [folder / (part if part in names else f"{part}.zstd") for part in sorted(parts, key=_numbered)]
+        raise InputError(f"{path}: not a rosbag2, which is a .mcap or .db3 file, or a folder of them")
+
+    def _mcap(self, file: Path) -> Iterator[Record]:
+        types: dict[int, str] = {}
+        streams: dict[int, Stream] = {}
+        with _opened(file) as source:
+            for record in self._mcap_records(file, source):
+                if isinstance(record, Message):
+                    if stream := streams.get(record.channel_id):
+                        yield stream, record.log_time, record.data
+                elif isinstance(record, Schema):
+                    types[record.id] = record.name
+                elif isinstance(record, Channel):
+                    qos = record.metadata.get("offered_qos_profiles", "")
+                    streams[record.id] = Stream(record.topic, types.get(record.schema_id, ""), qos)
+
+    def _mcap_records(self, file: Path, source: IO[bytes], within_chunk: bool = False) -> Iterator[McapRecord]:
+        watched: Any = _Watched(source)
+        for record in StreamReader(watched, within_chunk, emit_chunks=True, record_size_limit=_LARGEST_RECORD).records:
+            if watched.ended:
+                if isinstance(record, Chunk) and not record.compression and not within_chunk:
+                    yield from self._mcap_records(file, BytesIO(record.data), within_chunk=True)
+                raise EndOfFile
+            if not isinstance(record, Chunk):
+                yield record
+                continue
+            try:
+                yield from breakup_chunk(record, validate_crc=True)
+            except DAMAGE:
+                self.damage[file.name] = "has a damaged piece"
+
+    def _sqlite(self, file: Path) -> Iterator[Record]:
+        file = self._unpack(file) if file.suffix == ".zstd" else file
+        # A killed recorder's last messages are in its write-ahead log. Without one, leave no file beside the bag.
+        access = "mode=ro" if file.with_name(f"{file.name}-wal").exists() else "immutable=1"
+        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?{access}", uri=True)) as database:
+            database.execute("PRAGMA writable_schema = ON")  # or it refuses a file that is shorter than its header says
+            streams = {key: Stream(*row, "") for key, *row in database.execute("SELECT id, name, type FROM topics")}
+            for key, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
+                if key not in streams or not isinstance(data, bytes):
+                    raise sqlite3.DatabaseError
+                yield streams[key], time, data
+
+    def _unpack(self, file: Path) -> Path:
+        if file not in self._unpacked:
+            self._unpacked[file] = Path(self.enter_context(TemporaryDirectory(prefix="capsule_nav_"))) / file.stem
+            with _opened(file) as source, self._unpacked[file].open("wb") as target:
+                shutil.copyfileobj(source, target)
+        return self._unpacked[file]
+
+
+class _Watched:
+    """The mcap library takes a short read for a whole one."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._source, self.ended = source, False
+
+    def read(self, size: int) -> bytes:
+        data = self._source.read(min(size, _LARGEST_RECORD))
+        self.ended |= len(data) < size
+        return data
+
+
+def _opened(file: Path) -> IO[bytes]:
+    if file.suffix != ".zstd":
+        return file.open("rb")
+    unpacking: Any = zstandard.ZstdDecompressor().stream_reader(file.open("rb"), read_across_frames=True)
+    return BufferedReader(unpacking)
+
+
+def _decompressed(data: bytes) -> bytes:
+    return zstandard.decompress(data, _LARGEST_RECORD)
+
+
+def _numbered(name: str) -> list[str | int]:
+    """Sorts bag_2 before bag_10."""
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", name))]
+
+
+def _listed_parts(folder: Path) -> set[str]:
+    """The files that the bag's metadata names. Nothing else in it is needed, so it may be missing or damaged."""
+    try:
+        paths = yaml.safe_load((folder / METADATA).read_bytes())["rosbag2_bagfile_information"]["relative_file_paths"]
+        return {Path(path).name.removesuffix(".zstd") for path in paths}
+    except (OSError, yaml.YAMLError, LookupError, TypeError):
+        return set()
