@@ -1,26 +1,60 @@
 """Standard ROS messages to signals. A message is rclpy's or the rosbags library's, which have the same fields."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.reference import Reference
-from capsule_nav.signals import ArmState, ArrayFrame, CapsuleState, EpmTwist, JointCommand, ScanStatus, TrueState
+from capsule_nav.signals import (
+    ArmState,
+    ArrayFrame,
+    CameraFrame,
+    CapsuleState,
+    EpmTwist,
+    JointCommand,
+    Landmark,
+    Percept,
+    Placement,
+    Registration,
+    ScanStatus,
+    TrueState,
+)
 from capsule_nav.vectors import Array
 
-# The ROS clock when the scan's reads zero. Readings begin before that, and to ROS a stamp of zero means "no time".
+# Simulated ROS time when the scan's clock reads zero. Readings begin before that, and a stamp of zero means "no time".
 EPOCH = 10 * 10**9
-BASE, CAPSULE_FRAME, ARRAY_FRAME = "base", "capsule", "array"
+BASE, CAPSULE_FRAME, ARRAY_FRAME, OPTICAL_FRAME = "base", "capsule", "array", "camera_optical"
 JOINT_NAMES = [f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")]
 REFERENCE_NAMES = ["x", "y", "z", "yaw", "pitch", "parked"]
 DATATYPES = {7: "f4", 8: "f8"}  # PointField.FLOAT32 and FLOAT64
 
 
+_zero = EPOCH
+
+
+@contextmanager
+def counting_from(stamp: int) -> Iterator[None]:
+    """Within it, this process's times count from that stamp. A scan in real time has its zero on the system's clock."""
+    global _zero
+    before, _zero = _zero, stamp
+    try:
+        yield
+    finally:
+        _zero = before
+
+
 def stamp_of(time: float) -> int:
     """Nanoseconds on the ROS clock."""
-    return EPOCH + round(time * 1e9)
+    return _zero + round(time * 1e9)
+
+
+def time_at(stamp: int) -> float:
+    return (stamp - _zero) / 1e9
 
 
 def nanoseconds(stamp: Any) -> int:
@@ -29,7 +63,7 @@ def nanoseconds(stamp: Any) -> int:
 
 def time_of(message: Any) -> float:
     """A stamped message's time on the scan's clock."""
-    return (nanoseconds(message.header.stamp) - EPOCH) / 1e9
+    return time_at(nanoseconds(message.header.stamp))
 
 
 def read_arm(message: Any) -> ArmState:
@@ -42,14 +76,26 @@ def read_command(message: Any) -> JointCommand:
 
 
 def read_frame(message: Any) -> ArrayFrame:
-    fields, order = {field.name: field for field in message.fields}, ">" if message.is_bigendian else "<"
-    shape, strides = (message.height, message.width), (message.row_step, message.point_step)
+    table = _columns(message, ["bx", "by", "bz", "age"])
+    return ArrayFrame(time_of(message), table[:, :3].copy(), table[:, 3].copy())
 
-    def column(name: str) -> Array:
-        kind = order + DATATYPES[fields[name].datatype]
-        return np.ndarray(shape, kind, message.data, fields[name].offset, strides).astype(float).ravel()
 
-    return ArrayFrame(time_of(message), np.column_stack([column("bx"), column("by"), column("bz")]), column("age"))
+def read_image(message: Any) -> CameraFrame:
+    """What does not decode gives an empty image."""
+    data = np.frombuffer(message.data, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
+    return CameraFrame(time_of(message), np.empty((0, 0, 3), np.uint8) if image is None else image)
+
+
+def read_percept(message: Any) -> Percept:
+    values, now = read_values(message), time_of(message)
+    landmarks = {
+        name: Landmark(np.array(mark["position"]), np.array(mark["covariance"]), now - mark["age"])
+        for name, mark in values["landmarks"].items()
+    }
+    placement = Placement(np.array(values["rotation"]), values["scale"], np.array(values["shift"]))
+    registration = Registration(values["revision"], placement, values["top"], values["matches"])
+    return Percept(now, values["trouble"], landmarks, registration)
 
 
 def is_found(tracking: Any) -> bool:
@@ -59,7 +105,7 @@ def is_found(tracking: Any) -> bool:
 def read_capsule(odometry: Any, tracking: Any) -> CapsuleState:
     position, rotation = _read_pose(odometry.pose.pose)
     velocity, covariance = rotation @ _read_xyz(odometry.twist.twist.linear), odometry.pose.covariance.reshape(6, 6)
-    disturbance, lost = np.array(_values(tracking)["disturbance"]), tracking.status[0].message == "lost"
+    disturbance, lost = np.array(read_values(tracking)["disturbance"]), tracking.status[0].message == "lost"
     return CapsuleState(time_of(odometry), position, rotation, velocity, disturbance, covariance, lost)
 
 
@@ -68,9 +114,14 @@ def read_reference(message: Any) -> Reference:
     return Reference(time_of(message), np.array(rows))
 
 
+def read_samples(message: Any) -> Reference:
+    return Reference(time_of(message), _columns(message, REFERENCE_NAMES))
+
+
 def read_status(message: Any) -> tuple[ScanStatus, int]:
-    values = _values(message)
+    values = read_values(message)
     references = values.pop("references")
+    values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
     return ScanStatus(**values), references
 
 
@@ -82,6 +133,10 @@ def read_truth(message: Any, epm_moment: float) -> TrueState:
     """The message holds the moment's direction; `epm_moment` is its size."""
     (position, capsule), (epm, magnet) = map(_read_pose, message.poses)
     return TrueState(time_of(message), position, capsule[:, 0], capsule[:, 2], epm, epm_moment * magnet[:, 0])
+
+
+def read_values(diagnostics: Any) -> dict[str, Any]:
+    return {pair.key: json.loads(pair.value) for pair in diagnostics.status[0].values}
 
 
 def _read_xyz(message: Any) -> Array:
@@ -101,5 +156,10 @@ def _by_name(wanted: list[str], names: list[str], values: Any) -> Array:
     return np.array([named[name] for name in wanted])
 
 
-def _values(message: Any) -> dict[str, Any]:
-    return {pair.key: json.loads(pair.value) for pair in message.status[0].values}
+def _columns(cloud: Any, names: list[str]) -> Array:
+    fields, order = {field.name: field for field in cloud.fields}, ">" if cloud.is_bigendian else "<"
+    shape, strides = (cloud.height, cloud.width), (cloud.row_step, cloud.point_step)
+    table = np.empty((*shape, len(names)))
+    for index, field in enumerate(fields[name] for name in names):
+        table[..., index] = np.ndarray(shape, order + DATATYPES[field.datatype], cloud.data, field.offset, strides)
+    return table.reshape(-1, len(names))

@@ -12,10 +12,11 @@ class Topic:
     type: str
     latched: bool = False
     stream: bool = True  # each message starts with its stamp, and the stamps rise
+    backlog: int = DEPTH
 
     @property
     def depth(self) -> int:
-        return 1 if self.latched else DEPTH
+        return 1 if self.latched else self.backlog
 
     @property
     def full_name(self) -> str:
@@ -39,3 +40,30 @@ STOMACH = Topic("stomach", "visualization_msgs/msg/Marker", latched=True, stream
 PATH_MARKER = Topic("markers/path", "visualization_msgs/msg/Marker", latched=True, stream=False)
 CAPSULE_MARKER = Topic("markers/capsule", "visualization_msgs/msg/Marker")
 TF = Topic("/tf", "tf2_msgs/msg/TFMessage", stream=False)
+MANIFEST = Topic("manifest", "std_msgs/msg/String", latched=True, stream=False)
+SAMPLES = Topic("reference/samples", "sensor_msgs/msg/PointCloud2", stream=False, backlog=50)
+WANTED = Topic("arm/wanted", "trajectory_msgs/msg/JointTrajectory")
+OPERATION = Topic("operation", "diagnostic_msgs/msg/DiagnosticArray")
+DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", stream=False)
+JOY = Topic("/joy", "sensor_msgs/msg/Joy", stream=False, backlog=10)
+
+IMAGE = Topic("camera/image/compressed", "sensor_msgs/msg/CompressedImage", backlog=120)
+CAMERA_INFO = Topic("camera/camera_info", "sensor_msgs/msg/CameraInfo", stream=False)
+PERCEPT = Topic("percept", "diagnostic_msgs/msg/DiagnosticArray")
+LANDMARKS = Topic("landmarks", "visualization_msgs/msg/MarkerArray", latched=True, stream=False)
+
+# In lockstep, these say which image and which percept are a cycle's newest.
+CAMERA_CYCLE = Topic("camera/cycle", "sensor_msgs/msg/TimeReference")
+PERCEPT_CYCLE = Topic("percept/cycle", "sensor_msgs/msg/TimeReference")
+
+# In real time alone.
+ARRIVAL = Topic("array/arrival", "sensor_msgs/msg/TimeReference")
+SENT = Topic("arm/sent", "trajectory_msgs/msg/JointTrajectory")
+TRUE_JOINTS = Topic("truth/joints", "sensor_msgs/msg/JointState")
+ZERO = Topic("scan/zero", "std_msgs/msg/Header", latched=True, stream=False)
+
+# For viewers, and not bagged: they are bulky, and follow from the rest.
+COVERAGE = Topic("markers/coverage", "sensor_msgs/msg/PointCloud2", latched=True, stream=False)
+FLOWN = Topic("markers/flown", "visualization_msgs/msg/Marker", latched=True, stream=False)
+NOTES = Topic("markers/notes", "visualization_msgs/msg/MarkerArray", latched=True, stream=False)
+PREVIEW = Topic("camera/preview", "sensor_msgs/msg/Image", stream=False, backlog=2)
