@@ -58,6 +58,22 @@ loop:
 bench:
   stomach_position: [-0.56, 0.0, 0.0]   # simulation: under the stomach's middle, at its lowest point
   start_distance: 0.3                   # the EPM's height above the resting capsule
+  registration: null                    # a file from `capsule-nav register`, relative to this file
+
+safety:
+  stale_after: 0.06           # an older command or array frame makes the EPM retreat, an older joint reading stops it
+  clearance: 0.01             # of every link and the EPM, from obstacles and from the arm itself
+  array_field: 5.0e-3         # the most at any sensor; beyond it a LIS3MDL's offset changes for good
+  transit_speed: 0.5          # of any joint on the way to the start pose ...
+  transit_epm_speed: 0.15     # ... and of the EPM
+  obstacles: {}               # boxes along the base's axes, e.g. table: {low: [-1, -1, -0.1], high: [1, 1, -0.05]}
+
+joystick:                     # indices into sensor_msgs/Joy; these fit an Xbox pad under ROS's joy_node
+  dead_man: 4                 # the button that must be held: left bumper
+  axes: {forward: 1, left: 0, up: 7, yaw: 3, pitch: 4}
+  inverted: []                # names of axes that work the other way round
+  dead_band: 0.1              # share of an axis's travel that does nothing
+  timeout: 0.25               # an older message counts as released
 
 array:                        # the magnetometers
   rows: 5
@@ -103,5 +119,6 @@ disturbances:                 # simulation: all off by default
     speed: 0.0027
 
 profiles:                     # how fast the capsule may be flown
-  fast: {speed: 0.08, turn_rate: 3.141592}
-  gentle: {speed: 0.025, turn_rate: 1.047197}
+  # bounded_pull keeps the EPM so high that wall.max_pull holds even if the arm freezes.
+  fast: {speed: 0.08, turn_rate: 3.141592, bounded_pull: false}
+  gentle: {speed: 0.025, turn_rate: 1.047197, bounded_pull: true}

@@ -1,21 +1,20 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from capsule_nav.arm.kinematics import arm_model, epm_twist, forward, inverse, lowest_wrist, manipulability
+from capsule_nav.arm.kinematics import arm_model, epm_twist, forward, inverse
 from capsule_nav.arm.motion import empty_queue, enqueue, follow
 from capsule_nav.arm.servo import Servo
-from capsule_nav.signals import ArmState, EpmTwist
+from capsule_nav.signals import ArmState, EpmTwist, Placement, Registration
 
 TOP = 0.09
-numbers = st.one_of(st.floats(-1, 1), st.floats(-8, 8), st.sampled_from([np.nan, np.inf, 1e30]))
 
 
-def drive(rig, twists):
+def drive(rig, twists, registration=None):
     """Yields the arm's angles and speeds every 10 ms under these twists, one a period."""
     arm, servo, queue = arm_model(rig), Servo(rig, TOP), empty_queue()
     angles, speeds = inverse(arm, (-0.56, 0.0, 0.25), (1.0, 0.0, 0.0)), np.zeros(6)
+    if registration:
+        servo.register(registration)
     for step, twist in enumerate(twists):
         now, state = step * 0.02, ArmState(step * 0.02, angles.copy(), speeds.copy())
         command = servo.update(EpmTwist(now, np.array(twist[:3]), np.array(twist[3:])), state)
@@ -38,13 +37,7 @@ def test_at_the_keep_out_the_epm_slides_along_it(rig):
     assert epm_twist(pose, speeds)[0] == pytest.approx((0, 0.05, 0), abs=0.003)
 
 
-@given(st.lists(st.tuples(st.lists(numbers, min_size=6, max_size=6), st.integers(1, 120)), min_size=1, max_size=4))
-def test_no_twist_takes_the_arm_past_a_limit(rig, stretches):
-    arm = arm_model(rig)
-    for angles, speeds in drive(rig, [twist for twist, steps in stretches for _ in range(steps)]):
-        pose = forward(arm, angles)
-        assert pose.epm[2] >= TOP + rig.epm.clearance
-        assert lowest_wrist(pose) >= TOP + rig.epm.wrist_clearance
-        assert manipulability(pose) >= rig.arm.min_manipulability
-        assert np.linalg.norm(epm_twist(pose, speeds)[0]) <= rig.epm.max_speed
-        assert np.abs(angles).max() < rig.arm.joint_range
+def test_a_keep_out_that_rises_lifts_the_epm_out_of_it(rig):
+    risen = Registration(1, Placement(), TOP + 0.11)
+    *_, (angles, _) = drive(rig, [[0.0, 0.0, -0.1, 0, 0, 0]] * 40, risen)
+    assert 0 < forward(arm_model(rig), angles).epm[2] - risen.top - rig.epm.clearance < 0.004

@@ -1,4 +1,7 @@
-"""From a twist of the EPM to joint speeds: the nearest twist that keeps every limit."""
+"""From a twist of the EPM to joint speeds: the nearest twist that keeps the arm's limits.
+
+The constraints are linear and may conflict, so they guarantee nothing. The safety supervisor does that.
+"""
 
 import math
 from typing import NamedTuple
@@ -16,11 +19,12 @@ from capsule_nav.arm.kinematics import (
     manipulability,
     point_velocity,
 )
-from capsule_nav.arm.motion import QUEUE_SHAPE, empty_queue, enqueue, follow
+from capsule_nav.arm.motion import empty_queue, enqueue, follow
 from capsule_nav.jit import inlined, kernel
+from capsule_nav.magnetics.flight import flight_model, release_distance
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import ArmState, EpmTwist, JointCommand
-from capsule_nav.vectors import ZERO, Array, Vec, as_vec, clamp, clipped, dot, norm, scale, unit
+from capsule_nav.signals import ArmState, EpmTwist, JointCommand, Registration
+from capsule_nav.vectors import ZERO, Array, Vec, as_vec, clamp, clipped, dot, scale, unit
 
 # Metres of EPM travel that are as bad as a radian of error in its moment's direction, and of roll about it.
 TURN_COST, SPARE_COST = 0.15, 0.02
@@ -29,6 +33,7 @@ SPEED_SHARE = 0.9
 BRAKING = 1.5  # m/s², well within what the joints can do at any pose
 APPROACH_RATE = 15.0  # 1/s
 SWEEPS = 150
+RETREAT_SPEED, RETREAT_GAIN = 0.6, 6.0  # m/s, 1/s
 
 
 class ServoModel(NamedTuple):
@@ -38,23 +43,40 @@ class ServoModel(NamedTuple):
     lowest_epm: float
     lowest_wrist: float
 
+    def over(self, rig: Rig, stomach_top: float) -> "ServoModel":
+        top = stomach_top + HEIGHT_MARGIN
+        return self._replace(lowest_epm=top + rig.epm.clearance, lowest_wrist=top + rig.epm.wrist_clearance)
+
 
 def servo_model(rig: Rig, stomach_top: float) -> ServoModel:
-    top, epm = stomach_top + HEIGHT_MARGIN, rig.epm
-    speed = SPEED_SHARE * epm.max_speed
-    return ServoModel(arm_model(rig), rig.loop.period, speed, top + epm.clearance, top + epm.wrist_clearance)
+    return ServoModel(arm_model(rig), rig.loop.period, SPEED_SHARE * rig.epm.max_speed, 0.0, 0.0).over(rig, stomach_top)
+
+
+def retreat_clearance(rig: Rig) -> float:
+    """How far over the stomach a retreat ends: where the capsule must sink."""
+    return max(release_distance(flight_model(rig)), 2 * rig.epm.clearance)
+
+
+def retreat_speed(room: float) -> float:
+    """Upwards, with this far left to go."""
+    return min(max(RETREAT_GAIN * room, 0.0), RETREAT_SPEED)
 
 
 class Servo:
     def __init__(self, rig: Rig, stomach_top: float) -> None:
-        self._model, self._latency, self._queue = servo_model(rig, stomach_top), rig.loop.latency, empty_queue()
+        self._rig, self._model = rig, servo_model(rig, stomach_top)
+        self._top, self._latency, self._queue = stomach_top, rig.loop.latency, empty_queue()
+
+    def register(self, registration: Registration) -> None:
+        """If the keep-out rises around the arm, the next commands lead out of it."""
+        if registration.top != self._top:
+            self._top, self._model = registration.top, self._model.over(self._rig, float(registration.top))
 
     def update(self, twist: EpmTwist, arm: ArmState) -> JointCommand:
         angles, speeds, command = arm.angles.copy(), arm.speeds.copy(), np.zeros(6)
         acts_at = twist.time + self._latency
         follow(self._model.arm, self._queue, arm.time, acts_at, angles, speeds)
         solve(self._model, angles, speeds, as_vec(twist.linear), as_vec(twist.angular), command)
-        _brake_unless_safe(self._model, angles, speeds, command)
         enqueue(self._queue, arm.time, acts_at, command)
         return JointCommand(twist.time, command)
 
@@ -82,40 +104,6 @@ def solve_at(
         free = free and low <= command[joint] <= high
     if not free:
         _project(model, pose, angles, speeds, command)
-
-
-@kernel
-def _brake_unless_safe(model: ServoModel, angles: Array, speeds: Array, command: Array) -> None:
-    """Keep a command only if the arm could still stop within its limits after it.
-
-    The constraints are linear and may conflict, so they alone guarantee nothing. Stopping now is what was checked
-    one period ago. An arm that is already past a limit may move, as long as it gets no further past.
-    """
-    queue, angles, speeds = np.zeros(QUEUE_SHAPE), angles.copy(), speeds.copy()
-    queue[0, 0], queue[1, 1:] = model.period, command
-    allowed, time = np.minimum(_room(model, angles, speeds), 0.0), 0.0
-    while time < model.period or speeds.any():
-        follow(model.arm, queue, time, time + model.period, angles, speeds)
-        time += model.period
-        if not (_room(model, angles, speeds) >= allowed).all():
-            command[:] = 0.0
-            return
-        speeds[np.abs(speeds) < 1e-9] = 0.0
-
-
-@kernel
-def _room(model: ServoModel, angles: Array, speeds: Array) -> Array:
-    """What is left to each limit. These lie a little beyond the constraints, so that those act first."""
-    pose, spare = forward(model.arm, angles), 0.25 * HEIGHT_MARGIN
-    return np.array(
-        [
-            pose.epm[2] - model.lowest_epm + spare,
-            lowest_wrist(pose) - model.lowest_wrist + spare,
-            manipulability(pose) - 1.005 * model.arm.min_manipulability,
-            model.arm.joint_range - 0.002 - np.abs(angles).max(),
-            1.08 * model.max_speed - norm(epm_twist(pose, speeds)[0]),
-        ]
-    )
 
 
 @inlined

@@ -11,6 +11,7 @@ from capsule_nav.errors import InputError
 from capsule_nav.jit import inlined, kernel
 from capsule_nav.magnetics.flight import FlightModel, flight_model, hover_offset, release_distance
 from capsule_nav.magnetics.inversion import moment_direction
+from capsule_nav.magnetics.keep_out import flown_rig
 from capsule_nav.settings.rig import Profile, Rig
 from capsule_nav.vectors import Array, heading_of, row, sub
 
@@ -46,15 +47,17 @@ def hover_floor(limits: Limits, pitch: float) -> float:
     return limits.level_floor - limits.floor_drop * pitch * pitch
 
 
-def flight_limits(rig: Rig, profile: Profile, stomach: Stomach) -> Limits:
-    """Raises InputError if the arm cannot work above the stomach."""
+def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | None = None) -> Limits:
+    """Raises InputError if the arm cannot work above the stomach. `top` is the most that its highest point can be."""
+    bound = "; the profile's bounded_pull keeps the EPM higher" if profile.bounded_pull else ""
+    rig, top = flown_rig(rig, profile), stomach.top if top is None else top
     model, camera = flight_model(rig), rig.camera
     level_height = -hover_offset(model, heading_of(0.0, 0.0))[2]
-    level_floor = stomach.top + rig.epm.clearance + HOVER_MARGIN - level_height
+    level_floor = top + rig.epm.clearance + HOVER_MARGIN - level_height
     if level_floor > stomach.top - rig.capsule.diameter - 2 * WALL_GAP:
         raise InputError(
             f"the capsule hovers only {level_height * 1e3:.0f} mm under this EPM in {rig.medium}, "
-            f"which must stay {rig.epm.clearance * 1e3:.0f} mm above the stomach"
+            f"which must stay {rig.epm.clearance * 1e3:.0f} mm above the stomach{bound}"
         )
     if (pull := GREATEST_PULL * model.weight) > rig.wall.max_pull:
         raise InputError(f"flying this capsule takes up to {pull:.3f} N, more than wall.max_pull")
@@ -81,10 +84,10 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach) -> Limits:
     steep_height = -hover_offset(model, heading_of(0.0, pitch))[2]
     # Standing on end on the floor, with the EPM at its lowest and a little lift to spare.
     deepest = steep_height - rig.epm.clearance - 0.5 * HOVER_MARGIN + model.radius + model.half_span * math.sin(pitch)
-    if stomach.top - stomach.bottom > deepest:
+    if top - stomach.bottom > deepest:
         raise InputError(
-            f"this stomach is {(stomach.top - stomach.bottom) * 1e3:.0f} mm deep, and in {rig.medium} "
-            f"the EPM can lift the capsule from at most {deepest * 1e3:.0f} mm"
+            f"this stomach is {(top - stomach.bottom) * 1e3:.0f} mm deep, and in {rig.medium} "
+            f"the EPM can lift the capsule from at most {deepest * 1e3:.0f} mm{bound}"
         )
     return Limits(
         speed=speed,

@@ -23,6 +23,7 @@ FILE_SETTINGS = (
     ("loop", "critics"),
     ("camera", "templates"),
     ("camera", "depth_network"),
+    ("bench", "registration"),
 )
 
 
@@ -103,6 +104,43 @@ class Loop(Section):
 class Bench(Section):
     stomach_position: Point
     start_distance: float = Field(ge=0.2, le=0.6)
+    registration: Path | None
+
+
+class Box(Section):
+    low: Point
+    high: Point
+
+    @model_validator(mode="after")
+    def _check_corners(self) -> Self:
+        if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError("low must be less than high in x, y and z")
+        return self
+
+
+class Safety(Section):
+    stale_after: float = Field(ge=0.03, le=2)
+    clearance: float = Field(ge=0, le=0.2)
+    array_field: float = Field(ge=1e-4, le=1)
+    transit_speed: float = Field(ge=0.05, le=1)
+    transit_epm_speed: float = Field(ge=0.02, le=0.25)
+    obstacles: dict[str, Box] = Field(max_length=32)
+
+
+class JoystickAxes(Section):
+    forward: int = Field(ge=0, le=63)
+    left: int = Field(ge=0, le=63)
+    up: int = Field(ge=0, le=63)
+    yaw: int = Field(ge=0, le=63)
+    pitch: int = Field(ge=0, le=63)
+
+
+class JoystickLayout(Section):
+    dead_man: int = Field(ge=0, le=63)
+    axes: JoystickAxes
+    inverted: tuple[Literal["forward", "left", "up", "yaw", "pitch"], ...]
+    dead_band: float = Field(ge=0, le=0.5)
+    timeout: float = Field(ge=0.05, le=1)
 
 
 class SensorArray(Section):
@@ -167,6 +205,7 @@ class Disturbances(Section):
 class Profile(Section):
     speed: float = Field(ge=0.005, le=0.2)
     turn_rate: float = Field(ge=0.2, le=2 * math.pi)
+    bounded_pull: bool
 
 
 class Profiles(Section):
@@ -184,6 +223,8 @@ class Rig(Section):
     camera: Camera
     loop: Loop
     bench: Bench
+    safety: Safety
+    joystick: JoystickLayout
     array: SensorArray
     hidden_errors: HiddenErrors
     disturbances: Disturbances
@@ -206,14 +247,15 @@ class Rig(Section):
         return validated(Rig, overlaid(self.model_dump(), changes), source)
 
 
-def load_rig(path: Path | None = None) -> Rig:
-    """The default rig, with the settings of a user's file laid over it."""
+def load_rig(path: Path | None = None, base: Rig | None = None) -> Rig:
+    """The default rig, or `base`, with the settings of a user's file laid over it."""
     defaults = CONFIG_FOLDER / "rig.yaml"
-    rig = validated(Rig, read_yaml(defaults), defaults)
+    rig = base or validated(Rig, read_yaml(defaults), defaults)
     if path is None:
         return rig
-    rig = rig.changed(read_yaml(path), path)
+    given = read_yaml(path)
+    rig = rig.changed(given, path)
     for section, name in FILE_SETTINGS:
-        if file := getattr(getattr(rig, section), name):
+        if name in given.get(section, {}) and (file := getattr(getattr(rig, section), name)):
             rig = rig.changed({section: {name: (path.parent / file.expanduser()).resolve()}})
     return rig
