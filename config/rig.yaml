@@ -60,6 +60,16 @@ bench:
   start_distance: 0.3                   # the EPM's height above the resting capsule
   registration: null                    # a file from `capsule-nav register`, relative to this file
 
+devices:                      # hardware
+  robot_address: null         # the controller's IP address or host name; there is no default
+  robot_model: ur5            # or ur5e, with the lengths of config/ur5e.yaml
+  payload_mass: 1.2           # the EPM and its holder
+  payload_centre: [0.0, 0.0, 0.085]   # their centre of mass, in the flange's frame
+  serial_port: /dev/capsule-array     # the udev rule gives the array this name
+  serial_baud: 921600
+  camera_source: null         # an index, a path under /dev/v4l/by-id or a URL
+  camera_calibration: null    # a ROS camera calibration file, relative to this file
+
 safety:
   stale_after: 0.06           # an older command or array frame makes the EPM retreat, an older joint reading stops it
   clearance: 0.01             # of every link and the EPM, from obstacles and from the arm itself

@@ -1,4 +1,4 @@
-"""An arm that moves as the twin's does, behind a supervisor, and a measure of its limits that is not the supervisor's."""
+"""An arm that moves as the twin's does behind a supervisor, with its own measure of the limits."""
 
 import itertools
 

@@ -146,10 +146,10 @@ def test_a_keep_out_that_rises_lifts_the_arm_whatever_it_is_sent(supervised, rig
 
 
 def test_the_elbow_cannot_fold_the_hand_into_the_arm(supervised, rig):
-    arm = supervised(rig, angles=[0, -2.4, 2.0, -1.5, -1.5, 0])
+    arm = supervised(rig, angles=[0, -2.6, 1.8, 0.0, -1.5, 0])
     for _ in range(150):
         arm.step(JointCommand(arm.time, np.array([0, 0, 0.3, 0, 0, 0])), transit=True)
-    assert arm.supervisor.fault == "self-collision" and 2.2 < arm.angles[2] < 2.9
+    assert arm.supervisor.fault == "self-collision" and 2.0 < arm.angles[2] < 2.9
 
 
 def test_what_would_block_a_scan_is_refused_before_it(rig, stomach):

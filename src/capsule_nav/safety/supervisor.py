@@ -194,7 +194,7 @@ def _try_out(
     capsule: Vec,
     least: Array,
 ) -> None:
-    """Bring `command` within the joints' speed and acceleration, and find the least rooms if it is held, then braked."""
+    """Bring `command` within the joints' speed and acceleration, and find the rooms if it is held, then braked."""
     arm, period, queue = bounds.servo.arm, bounds.servo.period, np.zeros(QUEUE_SHAPE)
     angles, speeds = angles.copy(), speeds.copy()
     fastest, change, total = ROUNDING, ROUNDING, 0.0

@@ -24,6 +24,7 @@ FILE_SETTINGS = (
     ("camera", "templates"),
     ("camera", "depth_network"),
     ("bench", "registration"),
+    ("devices", "camera_calibration"),
 )
 
 
@@ -105,6 +106,17 @@ class Bench(Section):
     stomach_position: Point
     start_distance: float = Field(ge=0.2, le=0.6)
     registration: Path | None
+
+
+class Devices(Section):
+    robot_address: str | None = Field(min_length=1)
+    robot_model: Literal["ur5", "ur5e"]
+    payload_mass: float = Field(ge=0.1, le=5)
+    payload_centre: Point
+    serial_port: str = Field(min_length=1)
+    serial_baud: int = Field(ge=9600, le=12_000_000)
+    camera_source: int | str | None
+    camera_calibration: Path | None
 
 
 class Box(Section):
@@ -223,6 +235,7 @@ class Rig(Section):
     camera: Camera
     loop: Loop
     bench: Bench
+    devices: Devices
     safety: Safety
     joystick: JoystickLayout
     array: SensorArray
