@@ -12,17 +12,23 @@ from capsule_nav.vectors import Array, as_vec, normalized
 _STEEPEST = 1.05  # a scan's headings lie within 60° of level
 _ROLL_SPREAD = 0.1
 _WANDER_TIME = 0.5  # for which a flight keeps its course
-_TRIES = 1000
+_NEAR = 0.06
+_AIM_SPREAD = 0.35
+_TRIES = 2000
 
 
-def random_lens_poses(rig: Rig, wall: Wall, rng: np.random.Generator, count: int) -> list[LensPose]:
-    """Unrelated poses, anywhere that the capsule fits."""
-    return [_lens(rig, *_free_pose(rig, wall, rng)) for _ in range(count)]
+def random_lens_poses(
+    rig: Rig, wall: Wall, rng: np.random.Generator, count: int, facing: Array | None = None
+) -> list[LensPose]:
+    """Unrelated poses where the capsule fits: anywhere, or near the point `facing` and turned roughly towards it."""
+    return [_lens(rig, *_free_pose(rig, wall, rng, facing)) for _ in range(count)]
 
 
-def random_flight(rig: Rig, wall: Wall, rng: np.random.Generator, frames: int, period: float) -> list[LensPose]:
+def random_flight(
+    rig: Rig, wall: Wall, rng: np.random.Generator, frames: int, period: float, facing: Array | None = None
+) -> list[LensPose]:
     """Poses `period` apart of a capsule that wanders at a scan's speeds and turns back at the wall."""
-    centre, angles = _free_pose(rig, wall, rng)
+    centre, angles = _free_pose(rig, wall, rng, facing)
     velocity, spin = rng.normal(size=(2, 3))
     kept = np.exp(-period / _WANDER_TIME)
     poses = []
@@ -39,16 +45,25 @@ def random_flight(rig: Rig, wall: Wall, rng: np.random.Generator, frames: int, p
     return poses
 
 
-def _free_pose(rig: Rig, wall: Wall, rng: np.random.Generator) -> tuple[Array, Array]:
+def _free_pose(rig: Rig, wall: Wall, rng: np.random.Generator, facing: Array | None) -> tuple[Array, Array]:
     """The capsule's centre, and its yaw, pitch and roll."""
     grid = wall.distance
-    for _ in range(_TRIES):
+    for attempt in range(_TRIES):
         nodes = rng.integers(grid.values.shape, size=(32, 3))
         for centre in grid.positions(nodes[grid.values[tuple(nodes.T)] > rig.capsule.diameter / 2]):
             angles = np.array([rng.uniform(-np.pi, np.pi), rng.uniform(-1, 1) * _STEEPEST, rng.normal(0, _ROLL_SPREAD)])
-            if _fits(rig, wall, centre, angles):
+            if facing is not None:
+                x, y, z = facing - centre
+                if np.linalg.norm([x, y, z]) > _NEAR * (1 + 2 * attempt / _TRIES):
+                    continue
+                angles[:2] = rng.normal([np.arctan2(y, x), -np.arctan2(z, np.hypot(x, y))], _AIM_SPREAD)
+            if abs(angles[1]) < _STEEPEST and _fits(rig, wall, centre, angles):
                 return centre, angles
-    raise InputError("the capsule fits nowhere in this stomach")
+    raise InputError(
+        "the capsule fits nowhere in this stomach"
+        if facing is None
+        else "the capsule cannot get near an end of this stomach"
+    )
 
 
 def _lens(rig: Rig, centre: Array, angles: Array) -> LensPose:

@@ -1,6 +1,4 @@
-"""From rays that have met the wall to the bytes of a picture."""
-
-import math
+"""The light that comes back along each ray that has met the wall."""
 
 import numpy as np
 
@@ -70,15 +68,3 @@ def shade(
             loss = 2 * z * length * light.attenuation[channel]
             radiance[i, channel] = kept * colour[channel] / (1 + loss * (1 + 0.5 * loss))  # exp(-loss), near enough
     return radiance, depth
-
-
-@kernel
-def develop(
-    radiance: Array, gain: float, noise: float, grain: Array, curve: Array, pixels: Array, image: Array
-) -> None:
-    """Writes these `pixels` of the flat `image`. `curve` takes the exposure's root, where shot noise is even."""
-    last = len(curve) - 1
-    for i in range(len(pixels)):
-        for channel in range(3):
-            root = math.sqrt(max(gain * radiance[i, channel], 0.0)) + 0.5 * noise * grain[3 * i + channel]
-            image[pixels[i], channel] = curve[int(min(max(root, 0.0), 1.0) * last)]
