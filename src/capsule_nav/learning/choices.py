@@ -14,3 +14,14 @@ class Algorithm(StrEnum):
     RECURRENT_PPO = "recurrent-ppo"
     SAC = "sac"
     DQN = "dqn"
+
+
+class Architecture(StrEnum):
+    COMPACT = "compact"
+    DISPNET = "dispnet"
+
+
+class Supervision(StrEnum):
+    DEPTH = "depth"  # the renderer's true depth
+    MOTION = "motion"  # the paper's self-supervised losses, between frames of known pose
+    BOTH = "both"

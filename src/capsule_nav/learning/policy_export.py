@@ -1,16 +1,14 @@
 """From a Stable-Baselines3 model to the ONNX file that `PolicyFile` runs."""
 
-import io
 import json
-import warnings
 from typing import Any
 
-import onnx
 import torch
 from torch import Tensor, nn
 
 from capsule_nav.learning.choices import Algorithm
 from capsule_nav.learning.environment import signed_axes
+from capsule_nav.learning.onnx_export import onnx_bytes
 from capsule_nav.planning.policy_file import Interface
 
 
@@ -38,21 +36,9 @@ class _Actor(nn.Module):
 
 def exported(policy: nn.Module, algorithm: Algorithm, interface: Interface, training: dict[str, Any]) -> bytes:
     """Moves the policy to the CPU. `training` says how it was made, and is kept in the file."""
-    actor, buffer = _Actor(policy.cpu(), algorithm, len(interface.actions)).eval(), io.BytesIO()
-    example = torch.zeros(1, sum(interface.observation.values())), torch.zeros(1, actor.memory_size)
-    inputs, outputs = ["observation", "memory"], ["action", "next_memory"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the newer exporter needs onnxscript besides; the LSTM's state is an input
-        torch.onnx.export(
-            actor,
-            example,
-            buffer,  # type: ignore[arg-type]
-            input_names=inputs,
-            output_names=outputs,
-            dynamic_axes={name: {0: "batch"} for name in inputs + outputs},
-            opset_version=17,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(buffer.getvalue())
-    onnx.helper.set_model_props(model, interface.metadata() | {"training": json.dumps(training)})
-    return model.SerializeToString()
+    actor = _Actor(policy.cpu(), algorithm, len(interface.actions)).eval()
+    observation, memory = torch.zeros(1, sum(interface.observation.values())), torch.zeros(1, actor.memory_size)
+    inputs, outputs = {"observation": observation, "memory": memory}, ["action", "next_memory"]
+    metadata = interface.metadata() | {"training": json.dumps(training)}
+    batched = {name: {0: "batch"} for name in [*inputs, *outputs]}
+    return onnx_bytes(actor, inputs, outputs, metadata, dynamic_axes=batched)

@@ -1,15 +1,12 @@
 """A small residual network from field image to pose, after AMagPoseNet (Su et al., 2023), and its export."""
 
-import tempfile
-import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 
+from capsule_nav.learning.onnx_export import onnx_bytes
 from capsule_nav.localization.pose_network import network_metadata
 from capsule_nav.vectors import Array
 
@@ -63,12 +60,4 @@ def train_network(images: Array, poses: Array, steps: int, seed: int, advance: C
 
 def exported(network: PoseNet, images: Array, sensors: Array) -> bytes:
     """The ONNX model, for one image shaped like these, marked with the layout that it was trained for."""
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter needs onnxscript besides
-        example, path = (torch.from_numpy(images[:1]),), Path(folder) / "pose.onnx"
-        torch.onnx.export(
-            network, example, path, input_names=["field"], output_names=["pose"], opset_version=17, dynamo=False
-        )
-        model = onnx.load(path)
-    onnx.helper.set_model_props(model, network_metadata(sensors))
-    return model.SerializeToString()
+    return onnx_bytes(network, {"field": torch.from_numpy(images[:1])}, ["pose"], network_metadata(sensors))
