@@ -46,6 +46,10 @@ class SupervisedArm:
     def pose(self):
         return forward(self.model, self.angles)
 
+    @property
+    def epm_path(self):
+        return np.array([forward(self.model, state.angles).epm for state in self.past])
+
     def moving(self, *velocity):
         """A command that moves the EPM at this velocity."""
         speeds = np.zeros(6)

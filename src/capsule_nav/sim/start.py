@@ -6,15 +6,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.anatomy.wall import Wall
-from capsule_nav.arm.kinematics import inverse
 from capsule_nav.arm.motion import empty_queue
+from capsule_nav.arm.start_pose import hanging_over
 from capsule_nav.errors import InputError
 from capsule_nav.jit import kernel
 from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.inversion import moment_direction
 from capsule_nav.settings.rig import Rig
 from capsule_nav.sim.dynamics import LONGEST_TICK, STATE, State, TwinModel, advance, capsule_centre, place_epm
-from capsule_nav.vectors import ZERO, Array, heading_of, load, norm, store, sub, unit
+from capsule_nav.vectors import ZERO, Array, heading_of, load, norm, store, sub
 
 SETTLING_TICKS = 150
 
@@ -64,9 +64,7 @@ def _settle(model: TwinModel, wall: Wall, state: State, distance: float) -> bool
 def _hang_epm_above(model: TwinModel, state: State, distance: float, turn: bool) -> bool:
     centre = capsule_centre(model, state)
     moment = moment_direction((0.0, 0.0, -distance), load(state.heading, 0)) if turn else load(state.epm_moment, 0)
-    level = math.hypot(moment[0], moment[1])
-    gentle_tilt = unit((moment[0], moment[1], min(max(moment[2], -0.7 * level), 0.7 * level)))
-    angles = inverse(model.arm, (centre[0], centre[1], centre[2] + distance), gentle_tilt)
+    angles = hanging_over(model.arm, centre, moment, distance)
     for joint in range(6):
         state.angles[joint] = angles[joint]
     place_epm(model, state)
