@@ -49,7 +49,7 @@ def job(rig):
 
 @pytest.fixture(scope="module")
 def steps(job):
-    return list(fly(job.twin(), job.localizer(), job.planner(), job.controller(), job.servo()))
+    return list(fly(job))
 
 
 def recorded(path, job, steps):

@@ -28,7 +28,7 @@ def scan(rig, stomach, tmp_path):
         job = ScanJob(rig.changed(changes or {}), stomach, ScanOptions(planner=planner, **options), "test")
         folder.create(tmp_path, job, overwrite=True, with_report=False)
         writer = folder.RunWriter(tmp_path, job)
-        for step in fly(meddle(job.twin()), job.localizer(), job.planner(), job.controller(), job.servo()):
+        for step in fly(job, meddle(job.twin())):
             writer.add(step)
         flight, _ = writer.finish()
         summary = folder.read_summary(tmp_path)
@@ -93,7 +93,7 @@ def test_wall_that_the_first_pass_missed_is_flown_to_again(rig, stomach):
     scene, rng = job.scene, np.random.default_rng(0)
     near_fundus = np.linalg.norm(scene.points.positions - stomach.fundus, axis=1) < 0.06
     planner = ScanPlanner(scene, lambda start: Optimizer(scene, rng).plan(start, ~near_fundus, ROUGH_PASS), rng)
-    steps = list(fly(job.twin(), job.localizer(), planner, job.controller(), job.servo()))
+    steps = list(fly(job, planner=planner))
     truth = [state for step in steps for state in step.truth]
     flown = (np.array([getattr(state, name) for state in truth]) for name in ("time", "position", "heading"))
     seen_at = first_seen(rig, job.wall, scene.points, *flown)[near_fundus]

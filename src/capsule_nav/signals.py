@@ -59,6 +59,10 @@ class CapsuleState:
     def heading(self) -> Array:
         return self.rotation[:, 0]
 
+    @property
+    def roll_sigma(self) -> float:
+        return float(np.sqrt(self.heading @ self.covariance[3:, 3:] @ self.heading))
+
 
 @dataclass(frozen=True, slots=True)
 class Landmark:
@@ -132,6 +136,7 @@ class ScanStatus:
     planning_seconds: float = 0.0  # on the wall clock, before the scan's clock starts
     replans: int = 0
     longest_replan_seconds: float = 0.0
+    late_replans: int = 0  # that took longer to compute than their delay
 
 
 @dataclass(frozen=True, slots=True)

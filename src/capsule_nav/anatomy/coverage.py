@@ -1,6 +1,7 @@
 """Which parts of the wall a camera has seen."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -115,8 +116,19 @@ def _look_along(
         look(wall, points, view, row(centres, frame), row(headings, frame), times[frame], seen_at)
 
 
-def first_seen(rig: Rig, wall: Wall, points: WallPoints, times: Array, centres: Array, headings: Array) -> Array:
-    """When each point was first in a sharp frame of this flight; inf if never."""
+def first_seen(
+    rig: Rig,
+    wall: Wall,
+    points: WallPoints,
+    times: Array,
+    centres: Array,
+    headings: Array,
+    blind: Sequence[Sequence[float]] = (),
+) -> Array:
+    """When each point was first in a sharp frame of this flight; inf if never.
+
+    `blind` holds the start and end of each time in which the frames showed nothing.
+    """
 
     def at(values: Array, when: Array) -> Array:
         return np.column_stack([np.interp(when, times, column) for column in values.T])
@@ -127,6 +139,8 @@ def first_seen(rig: Rig, wall: Wall, points: WallPoints, times: Array, centres: 
     travel = np.linalg.norm(at(centres, after) - at(centres, before), axis=1)
     turn_cosine = np.sum(normalized(at(headings, after)) * normalized(at(headings, before)), axis=1)
     sharp = (travel <= camera.sharp_speed * exposure) & (turn_cosine >= math.cos(camera.sharp_turn_rate * exposure))
+    for start, end in blind:
+        sharp &= (frames <= start) | (frames >= end)
     frames, seen_at = frames[sharp], np.full(len(points.positions), np.inf)
     _look_along(wall, points, camera_view(rig), frames, at(centres, frames), normalized(at(headings, frames)), seen_at)
     return seen_at

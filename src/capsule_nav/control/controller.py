@@ -5,22 +5,25 @@ import numpy as np
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.kinematics import forward
 from capsule_nav.arm.motion import empty_queue, enqueue
+from capsule_nav.arm.servo import retreat_clearance, retreat_speed
 from capsule_nav.control.feedback import Feedback
 from capsule_nav.control.hover import disturbance_to_answer, hover_model, predict, steer, tracking_errors
-from capsule_nav.magnetics.flight import release_distance
 from capsule_nav.reference import Reference
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import ArmState, CapsuleState, EpmTwist, JointCommand, ScanStatus
+from capsule_nav.signals import ArmState, CapsuleState, EpmTwist, JointCommand, Registration, ScanStatus
 from capsule_nav.vectors import as_vec
-
-RETREAT_SPEED = 0.6
 
 
 class Controller:
     def __init__(self, rig: Rig, wall: Wall, stomach_top: float, feedback: Feedback) -> None:
         self._model, self._wall, self._feedback = hover_model(rig, stomach_top), wall, feedback
-        self._retreat_height = stomach_top + max(release_distance(self._model.flight), 2 * rig.epm.clearance)
-        self._queue = empty_queue()
+        self._planned_wall, self._revision, self._clearance = wall, 0, rig.epm.clearance
+        self._retreat_rise, self._queue = retreat_clearance(rig) - rig.epm.clearance, empty_queue()
+
+    def register(self, registration: Registration) -> None:
+        if registration.revision != self._revision:
+            self._revision, self._wall = registration.revision, self._planned_wall.moved(registration.placement)
+            self._model = self._model._replace(lowest_epm=float(registration.top) + self._clearance)
 
     def note_sent(self, command: JointCommand) -> None:
         """Every command that goes to the arm must be noted, for the prediction."""
@@ -29,7 +32,7 @@ class Controller:
     def update(
         self, capsule: CapsuleState | None, arm: ArmState, reference: Reference | None, status: ScanStatus
     ) -> EpmTwist:
-        if status.fault or reference is None or capsule is None or capsule.lost:
+        if status.phase == "retreating" or reference is None or capsule is None or capsule.lost:
             return self._retreat(arm)
         model, acts_at = self._model, arm.time + self._model.latency
         motion = as_vec(capsule.position), as_vec(capsule.velocity), as_vec(capsule.disturbance)
@@ -43,5 +46,5 @@ class Controller:
 
     def _retreat(self, arm: ArmState) -> EpmTwist:
         """Straight up, until the capsule must sink. Under a still EPM it may snap to the top of the stomach."""
-        room = self._retreat_height - forward(self._model.arm, arm.angles).epm[2]
-        return EpmTwist(arm.time, np.array([0.0, 0.0, np.clip(6.0 * room, 0.0, RETREAT_SPEED)]), np.zeros(3))
+        room = self._model.lowest_epm + self._retreat_rise - forward(self._model.arm, arm.angles).epm[2]
+        return EpmTwist(arm.time, np.array([0.0, 0.0, retreat_speed(room)]), np.zeros(3))

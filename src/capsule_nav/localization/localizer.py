@@ -6,10 +6,10 @@ from capsule_nav.anatomy.wall import Wall
 from capsule_nav.localization.motion_filter import MotionFilter
 from capsule_nav.localization.pose_tracker import PoseTracker
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import ArmState, ArrayFrame, CapsuleState, PoseFix
+from capsule_nav.signals import ArmState, ArrayFrame, CapsuleState, PoseFix, Registration
 
 # Dead reckoning on an unstable hover is good for about this long.
-LOST_AFTER = 0.1
+LOST_AFTER = 0.06
 
 
 class Localizer:
@@ -18,7 +18,14 @@ class Localizer:
         self._rig, self._wall, self._disturb = rig, wall, disturb
         self._tracker = PoseTracker(rig)
         self._filter: MotionFilter | None = None
-        self._last_fix = 0.0
+        self._planned_wall, self._revision, self._last_fix = wall, 0, 0.0
+
+    def register(self, registration: Registration) -> None:
+        if registration.revision == self._revision:
+            return
+        self._revision, self._wall = registration.revision, self._planned_wall.moved(registration.placement)
+        if self._filter is not None:
+            self._filter.move_wall(self._wall)
 
     def update(self, arm: list[ArmState], frames: list[ArrayFrame]) -> CapsuleState | None:
         """The state at the time of the newest arm state, or None until the capsule has first been found."""

@@ -67,8 +67,20 @@ class MotionFilter:
         self._bottom_heavy = rig.capsule.mass_offset > 0
         self._filter = np.zeros(1, _FILTER)
         self._filter["time"], self._filter["roll_swing"] = first.time, CONTACT_ROLL
-        self._filter["covariance"][0, 6:, 6:] = np.diag(np.square(FIRST_DISTURBANCE))
+        self._forget_disturbance()
         self.restart(first)
+
+    def move_wall(self, wall: Wall) -> None:
+        flight, arm, _, noise = self._models
+        self._models = flight, arm, wall, noise
+        # Before the EPM carries it, a capsule that rested where no wall was has taught the filter nonsense.
+        if not self._filter["carried"][0]:
+            self._forget_disturbance()
+
+    def _forget_disturbance(self) -> None:
+        own = self._filter[0]
+        own["mean"][6:], own["covariance"][6:], own["covariance"][:, 6:], own["weighed"] = 0.0, 0.0, 0.0, False
+        own["covariance"][6:, 6:] = np.diag(np.square(FIRST_DISTURBANCE))
 
     def restart(self, fix: PoseFix) -> None:
         """Forget the motion so far, but not the disturbance."""

@@ -1,7 +1,6 @@
 """Picking the capsule up. The scan waits until it flies, and its weight then says how low it can really hover."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,20 +19,19 @@ AIRBORNE = 0.0012
 WEIGHING_TIME = 0.15
 PATIENCE = 1.5  # s on the wall, after the reference has left it, before trying a steeper lift
 CLIMB, CLIMBS = 0.015, 2
+PLAUSIBLE_LIFT = 0.58, 1.6  # mass and moment both 10 % off stay within this; the wrong medium does not
 NEGLIGIBLE = 0.002  # a rise of the hover floor that the plan's own margin covers
 
 
 class LiftOff:
     def __init__(self, scene: Scene, capsule: CapsuleState, arm: ArmState) -> None:
         self._scene, self._model, limits = scene, flight_model(scene.rig), scene.limits
-        yaw = math.atan2(capsule.heading[1], capsule.heading[0])
-        yaw += math.tau * round((limits.yaw_middle - arm.angles[5] - yaw) / math.tau)
-        pitch = np.clip(math.asin(capsule.heading[2]), -limits.pitch, limits.pitch)
-        self.reference = pick_up(scene, np.array([*capsule.position, yaw, pitch]), arm.time)
-        if self.pose[2] < (floor := hover_floor(limits, pitch)):
+        self.reference = pick_up(scene, resting_pose(scene, capsule, arm), arm.time)
+        if self.pose[2] < (floor := hover_floor(limits, self.pose[4])):
             self.reference = self.reference.then(climb(scene, self.pose, floor))
         self._touched_at, self._climbs = arm.time, 0
-        self.flying = self.failed = False
+        self.flying = False
+        self.fault: str | None = None
 
     @property
     def pose(self) -> Array:
@@ -47,21 +45,32 @@ class LiftOff:
             < AIRBORNE
         ):
             self._touched_at = now
-        self.flying = now >= max(self._touched_at + WEIGHING_TIME, end - handover)
+        weighed = now >= self._touched_at + WEIGHING_TIME
+        if weighed and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
+            self.fault = "weight-mismatch"
+        self.flying = weighed and now >= end - handover
         if not self.flying and now > end + PATIENCE:
             self._climbs += 1
-            self.failed = self._climbs > CLIMBS
+            if self._climbs > CLIMBS:
+                self.fault = "lift-off-failed"
             held = self.reference.between(self.reference.start, now + handover)
             self.reference = held.then(climb(self._scene, self.pose, self.pose[2] + CLIMB))
 
-    def weighed(self, scene: Scene, capsule: CapsuleState) -> Scene:
-        """The scene with its hover floor raised, if the capsule takes more lift than it was configured to."""
-        model = self._model
-        lift = max(1 - capsule.disturbance[2] * model.inertia / model.weight, 1.0)
-        rise = -hover_offset(model, heading_of(0.0, 0.0))[2] * (1 - lift**-0.25)
-        if rise < NEGLIGIBLE:
-            return scene
-        return replace(scene, limits=scene.limits._replace(level_floor=scene.limits.level_floor + rise))
+    def floor_rise(self, capsule: CapsuleState) -> float:
+        """How much higher the hover floor lies, if the capsule takes more lift than it was configured to."""
+        rise = -hover_offset(self._model, heading_of(0.0, 0.0))[2] * (1 - max(self._lift(capsule), 1.0) ** -0.25)
+        return rise if rise >= NEGLIGIBLE else 0.0
+
+    def _lift(self, capsule: CapsuleState) -> float:
+        """The pull that carries the capsule, as a multiple of what the configuration says."""
+        return 1 - capsule.disturbance[2] * self._model.inertia / self._model.weight
+
+
+def resting_pose(scene: Scene, capsule: CapsuleState, arm: ArmState) -> Array:
+    """x, y, z, yaw and pitch, with the yaw on the turn that the wrist is wound to."""
+    limits, yaw = scene.limits, math.atan2(capsule.heading[1], capsule.heading[0])
+    yaw += math.tau * round((limits.yaw_middle - arm.angles[5] - yaw) / math.tau)
+    return np.array([*capsule.position, yaw, np.clip(math.asin(capsule.heading[2]), -limits.pitch, limits.pitch)])
 
 
 def above_floor(scene: Scene, path: Path, start: Array) -> Path:

@@ -1,4 +1,4 @@
-"""The fixed parts of a scan, as rows of a Reference: picking the capsule up, stopping, and setting it down."""
+"""The fixed parts of a scan, as rows of a Reference: picking the capsule up, looking round, and setting it down."""
 
 import math
 
@@ -20,10 +20,11 @@ SLOW_SHARE = 0.24
 FIRST_GAP = 0.002
 SINKING_STEP, MAX_SINKING_STEPS, SETTLING = 0.001, 2000, 40
 SIDESTEPS, MAX_SIDESTEPS = 0.007 * np.vstack([np.eye(2, 5), -np.eye(2, 5)]), 8
+SURVEY_PITCH, SURVEY_PARKED, SWING_PACE = 0.45, 0.55, 0.7
 RESTING_SLOPE = 0.05  # on more it would roll away
 
 
-def _eased(seconds: float) -> Array:
+def eased(seconds: float) -> Array:
     """From just above 0 to 1 with the least jerk, a column with one row a step."""
     steps = math.ceil(seconds / STEP)
     u = np.arange(1, steps + 1)[:, None] / steps
@@ -34,9 +35,9 @@ def pick_up(scene: Scene, pose: Array, start: float) -> Reference:
     """The EPM comes down until it carries the capsule, and takes it just clear of the wall."""
     travel = EPM_TRAVEL / scene.limits.speed
     # The last of the way is slow, as a capsule lighter than configured takes off before the EPM has arrived.
-    quick, slow, rise = _eased(travel), _eased(2.6 * travel), _eased(0.7 * travel)
+    quick, slow, rise = eased(travel), eased(2.6 * travel), eased(0.7 * travel)
     arrived = SLOW_SHARE * slow + (1 - SLOW_SHARE) * np.pad(quick, ((0, len(slow) - len(quick)), (0, 0)), "edge")
-    shift = _clear_of_wall(scene, pose, FIRST_GAP) - pose
+    shift = clear_of_wall(scene, pose, FIRST_GAP) - pose
     rows = np.hstack([pose + shift * np.pad(rise, ((len(slow) - len(rise), 0), (0, 0))), np.maximum(1 - arrived, 0.0)])
     return Reference(start, np.vstack([np.tile([*pose, 1.0], (3, 1)), rows]))
 
@@ -46,26 +47,50 @@ def climb(scene: Scene, pose: Array, height: float) -> Array:
     limits, route = scene.limits, [pose]
     steep = math.copysign(limits.pitch, pose[4])
     for pitch in np.linspace(pose[4], steep, 12)[1:]:
-        route.append(_clear_of_wall(scene, np.array([*route[-1][:4], pitch])))
+        route.append(clear_of_wall(scene, np.array([*route[-1][:4], pitch])))
     for z in np.linspace(route[-1][2], max(height, route[-1][2]), 6)[1:]:
-        route.append(_clear_of_wall(scene, np.array([*route[-1][:2], z, pose[3], steep])))
+        route.append(clear_of_wall(scene, np.array([*route[-1][:2], z, pose[3], steep])))
     for pitch in np.linspace(steep, pose[4], 6)[1:]:
-        route.append(_clear_of_wall(scene, np.array([*route[-1][:4], pitch])))
+        route.append(clear_of_wall(scene, np.array([*route[-1][:4], pitch])))
     return reference_rows(scene, path_through(limits, np.array(route), pace=0.5))
 
 
-def _clear_of_wall(scene: Scene, pose: Array, gap: float = WALL_GAP) -> Array:
+def clear_of_wall(scene: Scene, pose: Array, gap: float = WALL_GAP) -> Array:
     at_any_depth = scene.limits._replace(level_floor=-1e3, clearance=scene.rig.capsule.radius + gap)
     return np.array([*make_room(scene.wall, at_any_depth, as_vec(pose), pose[3], pose[4])[0], *pose[3:]])
 
 
-def glide_to(reference: Reference, start: float, seconds: float, position: Array) -> Reference:
-    """The reference up to `start`, and from there smoothly to rest at a position."""
-    before = reference.between(reference.start, start)
-    weight = _eased(seconds)
-    leaving = reference.between(before.end + STEP, before.end + STEP * len(weight)).samples
-    rest = np.concatenate([position, before.samples[-1, 3:]])
-    return before.then((1 - weight) * leaving + weight * rest)
+def look_round_on_the_floor(scene: Scene, pose: Array, start: float) -> Reference:
+    """The EPM comes only near enough to turn the capsule where it lies, and leaves again."""
+    limits = scene.limits
+    aloft = np.array([*pose[:4], min(SURVEY_PITCH, limits.pitch)])
+    turn = reference_rows(scene, path_through(limits, _swing(scene, aloft), pace=SWING_PACE))
+    turn[:, PARKED] = SURVEY_PARKED
+    weight = eased(1.5 * EPM_TRAVEL / limits.speed)
+    parked = np.array([*pose, 1.0])
+    coming, going = parked + weight * (turn[0] - parked), turn[-1] + weight * (parked - turn[-1])
+    return Reference(start, np.vstack([[parked] * 3, coming, turn, going, [parked] * 25]))
+
+
+def look_round(scene: Scene, pose: Array) -> Array:
+    """Turn in place, with no more sidestepping than the wall asks for, and back to the pose."""
+    route = [pose]
+    for turned in _swing(scene, pose)[1:-1]:
+        route.append(clear_of_wall(scene, np.array([*(route[-1][:3] + pose[:3]) / 2, *turned[3:]])))
+    return reference_rows(scene, path_through(scene.limits, np.array([*route, pose]), pace=SWING_PACE))
+
+
+def _swing(scene: Scene, pose: Array) -> Array:
+    """Poses that turn to each side, far enough to see all round, and back."""
+    limits, reach = scene.limits, math.pi - scene.view.half_angle
+    middle = np.clip(
+        pose[3], limits.yaw_middle - limits.yaw_range + reach, limits.yaw_middle + limits.yaw_range - reach
+    )
+    corners = np.array([pose[3], middle + reach, middle - reach, pose[3]])
+    travelled = np.cumsum([0.0, *np.abs(np.diff(corners)) + 1e-6])
+    poses = np.tile(pose, (40, 1))
+    poses[:, 3] = np.interp(np.linspace(0, travelled[-1], len(poses)), travelled, corners)
+    return poses
 
 
 def set_down(scene: Scene, pose: Array) -> Array:
@@ -73,7 +98,7 @@ def set_down(scene: Scene, pose: Array) -> Array:
     limits = scene.limits
     route = _way_to_rest(scene, pose)
     descent = reference_rows(scene, path_through(limits, route, pace=0.6))
-    leaving = np.tile(descent[-1], (len(parked := _eased(2 * EPM_TRAVEL / limits.speed)), 1))
+    leaving = np.tile(descent[-1], (len(parked := eased(2 * EPM_TRAVEL / limits.speed)), 1))
     leaving[:, PARKED] = parked[:, 0]
     return np.vstack([descent, leaving, np.tile(leaving[-1], (10, 1))])
 

@@ -14,7 +14,7 @@ from capsule_nav.anatomy.wall import Wall, is_clear
 from capsule_nav.jit import inlined, kernel
 from capsule_nav.planning.limits import Limits
 from capsule_nav.planning.path import SPAN_LENGTH
-from capsule_nav.planning.scene import Scene
+from capsule_nav.planning.scene import Scene, Seen
 from capsule_nav.planning.tour import Roadmap, spread_waypoints
 from capsule_nav.planning.viewpoints import choose_cover, find_viewpoints
 from capsule_nav.vectors import Array, Vec, as_vec, dot, row, sub
@@ -44,11 +44,14 @@ class Chart(NamedTuple):
     detours: Array  # how much longer that is than the straight line
 
 
-def build_chart(scene: Scene, rng: np.random.Generator) -> Chart:
+def build_chart(scene: Scene, rng: np.random.Generator, seen: Seen | None = None) -> Chart:
+    """What has been `seen` already is left out."""
     view = scene.view
     view = view._replace(range=view.range - VIEW_MARGIN, half_angle=view.half_angle - VIEW_MARGIN / view.range)
     scene = replace(scene, points=sample_wall(scene.stomach, POINTS, seed=3), view=view)
     tried = find_viewpoints(scene, np.ones(POINTS, bool), TRIED_VIEWPOINTS, rng)
+    if seen:
+        tried.sees[:, seen(scene.points)] = False
     # Those that it takes to see everything come first, so that no corner is lost with the rest.
     needed = choose_cover(tried.sees, np.ones(len(tried.poses)), 1.0) if len(tried.poses) else np.zeros(0, int)
     kept = np.concatenate([needed, np.setdiff1d(np.arange(len(tried.poses)), needed)])[:VIEWPOINTS]

@@ -10,13 +10,13 @@ from capsule_nav.planning.policy_chart import POINTS, Chart, build_chart
 from capsule_nav.planning.policy_file import Interface, PolicyFile
 from capsule_nav.planning.policy_flight import ACTIONS, FLIGHT, begin, decide
 from capsule_nav.planning.policy_observation import LAYOUT, SIZE, observe
-from capsule_nav.planning.scene import Scene
+from capsule_nav.planning.scene import Scene, Seen
 from capsule_nav.settings.scan import SHIPPED
 from capsule_nav.vectors import Array
 
 SHIPPED_POLICY = FilePath(__file__).parents[1] / "models" / "policy.onnx"
 INTERFACE = Interface("coverage", LAYOUT, ACTIONS)
-FLIGHTS = 48
+FLIGHTS, RESUMED_FLIGHTS = 48, 12
 NUDGE = 0.04  # noise on the actions of all flights but the first, which is enough to part their ways
 LONGEST_FLIGHT = 600  # decisions
 PATIENCE = 40  # decisions without new wall
@@ -37,10 +37,11 @@ def policy_paths(
     rng: np.random.Generator,
     worth: float = WALL_WORTH,
     count: int = FLIGHTS,
+    seen: Seen | None = None,
 ) -> list[Path]:
     """Paths from the pose `start`, each cut where going on no longer paid. Empty if no wall can be seen."""
-    chart = build_chart(scene, rng)
-    if not len(chart.gains):
+    chart = build_chart(scene, rng, seen)
+    if not chart.gains.any():
         return []
     flights, observations = np.zeros(count, FLIGHT), np.zeros((count, SIZE), np.float32)
     _begin_all(chart, flights, start, observations)
@@ -63,6 +64,11 @@ def policy_paths(
 def proposals(scene: Scene, policy: PolicyFile, start: Array, rng: np.random.Generator) -> list[Path]:
     """Paths for the optimizer to start from."""
     return policy_paths(scene, policy, start, rng, PROPOSAL_WORTH)[:PROPOSALS]
+
+
+def resumed_path(policy: PolicyFile, rng: np.random.Generator, scene: Scene, start: Array, seen: Seen) -> Path | None:
+    """Over the wall that is not yet seen. It is planned in flight, and so from fewer flights."""
+    return next(iter(policy_paths(scene, policy, start, rng, count=RESUMED_FLIGHTS, seen=seen)), None)
 
 
 @kernel

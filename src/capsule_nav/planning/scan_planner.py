@@ -1,171 +1,284 @@
-"""Runs a scan: pick the capsule up, fly the first pass, go back for missed wall, and set it down."""
+"""Runs a scan: pick the capsule up, fly the first pass, go back for missed wall, and set it down.
+
+On the way it follows the stomach's registration, holds for the operator or a blind camera, and recovers.
+"""
 
 import math
-import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from capsule_nav.anatomy.coverage import first_seen, sample_wall
-from capsule_nav.planning.lift_off import LiftOff, above_floor
-from capsule_nav.planning.manoeuvres import glide_to, set_down
-from capsule_nav.planning.optimizer import SECOND_LOOK, Optimizer
+from capsule_nav.anatomy.coverage import sample_wall
+from capsule_nav.planning.adjustments import braked, following, glide_to, moved_poses, restarted
+from capsule_nav.planning.background import Background, timed
+from capsule_nav.planning.legs import Leg, Outlook, Resume, resume_by_optimizer
+from capsule_nav.planning.lift_off import LiftOff, above_floor, resting_pose
+from capsule_nav.planning.lookout import LANDMARKS, Lookout
+from capsule_nav.planning.manoeuvres import look_round, look_round_on_the_floor
+from capsule_nav.planning.manual import ManualFlight
 from capsule_nav.planning.pacing import reference_rows
 from capsule_nav.planning.path import Path
+from capsule_nav.planning.placed_scene import PlacedScene
 from capsule_nav.planning.scene import Scene
 from capsule_nav.reference import PARKED, STEP, Reference
-from capsule_nav.signals import ArmState, CapsuleState, ScanStatus
+from capsule_nav.signals import ArmState, CapsuleState, Percept, ScanStatus
 from capsule_nav.vectors import Array
 
 # What is planned in flight takes effect this long after it was asked for. The time that it really took is recorded.
-REPLAN_DELAY = 1.5
+REPLAN_DELAY, RESUME_DELAY, MOVE_DELAY = 1.5, 3.0, 0.3
 BELIEF_POINTS = 8000
-ENOUGH = 0.998
-LEAST_GAIN = 0.0016  # share of the wall per metre of flight that is worth a second look
 SECOND_LOOKS = 3
 OFF_PATH, OFF_PATH_TRAVEL, RECOVERIES = 0.015, 0.04, 4
+BACK_ON_PATH = 0.005
 RETREAT_TIME = 1.5
 
 FirstPass = Callable[[Array], Path | None]
 
 
-class _Leg(NamedTuple):
-    """Rows to add to the reference."""
-
-    purpose: Literal["first pass", "second look", "landing"]
-    rows: Array
-
-
-class _Start(NamedTuple):
+class _Plan(NamedTuple):
     """The first pass, while it waits for the capsule to fly."""
 
-    lift_off: LiftOff
-    pose: Array
     path: Path
-    leg: _Leg
+    leg: Leg
 
 
 class ScanPlanner:
     def __init__(
-        self, scene: Scene, first_pass: FirstPass, rng: np.random.Generator, second_looks: int = SECOND_LOOKS
+        self,
+        scene: Scene,
+        first_pass: FirstPass,
+        rng: np.random.Generator,
+        second_looks: int = SECOND_LOOKS,
+        resume: Resume | None = None,
+        real_time: bool = False,
+        watching: bool = False,
     ) -> None:
-        """`first_pass` plans the main flight from the capsule's pose: x, y, z, yaw and pitch."""
-        self._scene = replace(scene, points=sample_wall(scene.stomach, BELIEF_POINTS, seed=2))
-        self._first_pass, self._rng, self._worker = first_pass, rng, ThreadPoolExecutor(1)
+        """`first_pass` plans the main flight in this scene from the capsule's pose: x, y, z, yaw and pitch.
+
+        `resume` plans the rest after a recovery or manual flight. In `real_time` a late replan is not waited for.
+        A planner that is `watching` expects percepts, and does not fly on without them.
+        """
+        scene = replace(scene, points=sample_wall(scene.stomach, BELIEF_POINTS, seed=2))
+        self._placed = PlacedScene(scene, scene)
+        self._first_pass, self._resume, self._rng = first_pass, resume or resume_by_optimizer(rng), rng
+        self._background, self._lookout = Background(real_time), Lookout(scene.rig, watching)
         # A new reference is out this long before it differs from the old one: as far as the controller looks ahead.
         self._handover = scene.rig.loop.latency + scene.rig.loop.period + 4 * STEP
-        self._start: _Start | None = None
-        self._replan: Future[tuple[_Leg, float]] | None = None
+        self._plan: _Plan | None = None
+        self._lift_off: LiftOff | None = None
         self._flown: list[Array] = []  # time, position and heading
-        self._looks_left, self._recoveries = second_looks, 0
-        self._on_path_at, self._replan_due, self._ends_at = 0.0, 0.0, math.inf
-        self.reference: Reference | None = None
+        self._remainder: Array | None = None  # what is left to fly, while the capsule is held
+        self._manual: ManualFlight | None = None
+        self._steering: Array | None = None
+        self._operator: Literal["scanning", "paused", "manual"] = "scanning"
+        self._ending: str | None = None  # the fault for which the capsule is to be landed
+        self._looks_left, self._recoveries, self._must_resume = second_looks, 0, False
+        self._now, self._on_path_at, self._ends_at = 0.0, 0.0, math.inf
+        self._reference = Reference(0.0, np.empty((0, PARKED + 1)))
         self.status = ScanStatus("planning")
 
-    def update(self, capsule: CapsuleState | None, arm: ArmState) -> Reference | None:
+    @property
+    def reference(self) -> Reference | None:
+        return self._reference if len(self._reference.samples) else None
+
+    def pause(self) -> None:
+        """Hold the capsule where it can first stop. One that is being picked up is lifted first."""
+        self._operator = "paused"
+
+    def resume(self) -> None:
+        self._operator = "scanning"
+
+    def steer(self, velocity: Array, yaw_rate: float, pitch_rate: float) -> None:
+        """Take over for the next control period, with a velocity in the base frame. `resume` hands back."""
+        self._operator, self._steering = "manual", np.array([*velocity, yaw_rate, pitch_rate])
+
+    def abort(self) -> None:
+        """Set the capsule down, and end the scan."""
+        self._ending = self._ending or "aborted"
+
+    def stop(self, fault: str) -> None:
+        """End the scan at once, with the EPM retreating."""
+        if self.status.phase not in ("retreating", "ended"):
+            self.status = replace(self.status, phase="retreating", fault=self.status.fault or fault)
+            self._ends_at = self._now + RETREAT_TIME
+
+    def close(self) -> None:
+        self._background.close()
+
+    def update(self, capsule: CapsuleState | None, arm: ArmState, percept: Percept | None = None) -> Reference | None:
         """Call once a control period. Returns the reference if it has changed. The first call plans the scan."""
-        before, now = self.reference, arm.time
-        if now >= self._ends_at:
+        before, self._now = self._reference, arm.time
+        if self._now >= self._ends_at:
             self.status = replace(self.status, phase="ended")
-        elif self.status.fault:
-            return None
         elif capsule is None or capsule.lost:
-            self._stop("capsule-lost", now)
-        elif self.reference is None:
-            self._begin(capsule, arm)
-        elif self._start is not None:
-            self._lift_off(capsule, self._start)
-        elif self.status.phase == "scanning":
-            self._continue(capsule, self.reference)
-        return None if self.reference is before else self.reference
+            self.stop("capsule-lost")
+        elif self.status.phase not in ("landing", "retreating"):
+            self._lookout.update(self._placed.scene, capsule, percept)
+            self._ending = self._ending or self._lookout.fault
+            if self.reference is None:
+                self._begin(capsule, arm)
+            elif self._plan is not None:
+                self._get_airborne(capsule, arm, self._plan)
+            else:
+                self._fly(capsule)
+            alerts, longest, late = self._lookout.alerts, self._background.longest, self._background.late
+            self.status = replace(self.status, alerts=alerts, longest_replan_seconds=longest, late_replans=late)
+        self._steering = None
+        return None if self._reference is before else self._reference
 
     def _begin(self, capsule: CapsuleState, arm: ArmState) -> None:
-        began, lift_off = time.perf_counter(), LiftOff(self._scene, capsule, arm)
-        path = self._first_pass(lift_off.pose)
+        """The plan is made for the stomach as planned, and moved to where it lies once the capsule flies."""
+        scene, percept = self._placed.scene, self._lookout.percept
+        lift_off = LiftOff(scene, capsule, arm)
+        start = lift_off.pose
+        if self._lookout.blindness.lasted(self._now) or (percept and percept.registration.revision):
+            self._reference = look_round_on_the_floor(scene, resting_pose(scene, capsule, arm), self._now)
+            self._lookout.note_survey(self._reference.end)
+        else:
+            self._lift_off, self._reference = lift_off, lift_off.reference
+        path, seconds = timed(partial(self._first_pass, start))
         if path is None:
-            self._stop("no-path", arm.time)
-            return
-        self._start = _Start(lift_off, lift_off.pose, path, self._paced(path, lift_off.pose))
-        self.reference = lift_off.reference
-        self.status = ScanStatus("scanning", planning_seconds=time.perf_counter() - began)
+            self.stop("no-path")
+        else:
+            self._plan = _Plan(path, _paced(scene, path, start))
+            self.status = ScanStatus("scanning", planning_seconds=seconds)
 
-    def _paced(self, path: Path, pose: Array) -> _Leg:
-        return _Leg("first pass", reference_rows(self._scene, above_floor(self._scene, path, pose)))
+    def _get_airborne(self, capsule: CapsuleState, arm: ArmState, plan: _Plan) -> None:
+        lift_off = self._lift_off
+        if self._ending:
+            self.stop(self._ending)
+        elif lift_off is None:
+            self._background.collect(self._now)
+            surveyed = self._now > self._reference.end - MOVE_DELAY
+            if surveyed and not self._background.busy and not self._follow() and self._now > self._reference.end:
+                self._lift_off = LiftOff(self._placed.scene, capsule, arm)
+                self._reference = self._lift_off.reference
+        else:
+            lift_off.update(capsule, self._handover)
+            self._reference = lift_off.reference
+            if lift_off.fault:
+                self.stop(lift_off.fault)
+            elif lift_off.flying:
+                self._set_off(plan, lift_off.pose, lift_off.floor_rise(capsule))
 
-    def _lift_off(self, capsule: CapsuleState, start: _Start) -> None:
-        lift_off, planned_for = start.lift_off, self._scene
-        lift_off.update(capsule, self._handover)
-        if lift_off.failed:
-            self._stop("lift-off-failed", capsule.time)
-            return
-        self.reference = lift_off.reference
-        if lift_off.flying:
-            self._start, self._scene = None, lift_off.weighed(planned_for, capsule)
-            if self._scene is planned_for and np.array_equal(lift_off.pose, start.pose):
-                self._append(start.leg, lift_off.reference, capsule.time)
-            else:
-                self._ask_for(partial(self._paced, start.path, lift_off.pose), capsule.time)
+    def _set_off(self, plan: _Plan, pose: Array, floor_rise: float) -> None:
+        self._plan, self._placed = None, self._placed.with_floor_raised(floor_rise)
+        scene, placement, path = self._placed.scene, self._placed.placement, plan.path
+        if not floor_rise and np.array_equal(pose, path.controls[0]):
+            self._append(plan.leg)
+        else:
+            path = Path(moved_poses(path.controls, placement, scene), path.span)
+            self._ask_for(partial(_paced, scene, path, pose))
 
-    def _continue(self, capsule: CapsuleState, reference: Reference) -> None:
-        now = capsule.time
+    def _fly(self, capsule: CapsuleState) -> None:
+        now, advice = self._now, self._lookout.advice(self._now)
         self._flown.append(np.concatenate([[now], capsule.position, capsule.heading]))
-        if math.dist(capsule.position, reference.at(now).position) < OFF_PATH or now >= reference.end:
+        off_path = math.dist(capsule.position, self._reference.at(now).position)
+        at_rest = now + self._handover >= self._reference.end
+        if off_path < OFF_PATH:
             self._on_path_at = now
-        if self._replan is not None:
-            if now >= self._replan_due:
-                (leg, seconds), self._replan = self._replan.result(), None
-                longest = max(self.status.longest_replan_seconds, seconds)
-                self.status = replace(self.status, longest_replan_seconds=longest)
-                self._append(leg, reference, now)
-        elif now - self._on_path_at > OFF_PATH_TRAVEL / self._scene.limits.speed:
-            self._recover(capsule, reference)
-        elif now >= reference.end - REPLAN_DELAY - self._handover:
-            self._ask_for(partial(self._next_leg, self._flown.copy(), reference, self._looks_left > 0), now)
-            self._looks_left -= 1
+        if self._ending and not self.status.fault:
+            self._drop_the_plan()
+            self.status = replace(self.status, phase="scanning", fault=self._ending)
+            self._ask_for(self._outlook().landing)
+        elif self._ending:
+            self._background.collect(now)
+        elif self._operator != "scanning" or advice != "fly":
+            self._hold(at_rest, search=advice == "search")
+        elif self._remainder is not None:
+            if at_rest:
+                self._extend(restarted(self._remainder))
+                self._remainder, self._manual, self.status = None, None, replace(self.status, phase="scanning")
+        elif self._background.busy:
+            self._background.collect(now)
+        elif now - self._on_path_at > OFF_PATH_TRAVEL / self._placed.scene.limits.speed:
+            self._recover(capsule)
+        elif not self._follow() and now >= self._reference.end - REPLAN_DELAY - self._handover:
+            if not self._must_resume:
+                self._ask_for(partial(self._outlook().next_leg, self._looks_left > 0, self._lookout.missing))
+                self._looks_left -= 1
+            elif at_rest and (off_path < BACK_ON_PATH or now > self._reference.end + REPLAN_DELAY):
+                self._must_resume = False
+                self._ask_for(partial(self._outlook().resumed, self._resume), RESUME_DELAY)
 
-    def _recover(self, capsule: CapsuleState, reference: Reference) -> None:
-        """The capsule is caught on something: bring the reference back to it, and plan anew from there."""
+    def _hold(self, at_rest: bool, search: bool) -> None:
+        self.status = replace(self.status, phase=self._operator)
+        if self._remainder is None:
+            self._reference, self._remainder = braked(self._reference, self._now + self._handover)
+        elif self._steering is not None and (at_rest or self._manual):
+            self._background.drop()
+            self._manual = self._manual or ManualFlight(self._placed.scene, self._reference)
+            self._reference = self._manual.steered(self._reference, self._now + self._handover, self._steering)
+            self._remainder, self._must_resume = self._reference.samples[-1:], True
+        elif at_rest and search and self._operator == "scanning":
+            self._extend(look_round(self._placed.scene, self._reference.samples[-1, :PARKED]))
+            self._lookout.note_search(self._now, self._reference.end)
+        elif at_rest:
+            self._manual = None
+
+    def _drop_the_plan(self) -> None:
+        self._background.drop()
+        self._reference, self._remainder = braked(self._reference, self._now + self._handover)[0], None
+
+    def _recover(self, capsule: CapsuleState) -> None:
+        """The capsule is off the path: bring the reference back to it, and make for the nearest landmark."""
         self._recoveries += 1
         if self._recoveries > RECOVERIES:
-            self._stop("capsule-stuck", capsule.time)
+            self.stop("capsule-stuck")
             return
-        self.reference = glide_to(reference, capsule.time + self._handover, REPLAN_DELAY, capsule.position)
-        self._ask_for(partial(self._next_leg, self._flown.copy(), self.reference, True), capsule.time)
+        self._reference = glide_to(self._reference, self._now + self._handover, REPLAN_DELAY, capsule.position)
+        self._must_resume = True
+        self._ask_for(partial(self._outlook().to_nearest, LANDMARKS))
 
-    def _ask_for(self, plan: Callable[[], _Leg], now: float) -> None:
-        began = time.perf_counter()
-        self._replan = self._worker.submit(lambda: (plan(), time.perf_counter() - began))
-        self._replan_due = now + REPLAN_DELAY
+    def _follow(self) -> bool:
+        """Starts on a new registration, if there is one."""
+        percept = self._lookout.percept
+        if percept is None or percept.registration.revision == self._placed.revision:
+            return False
+        self._background.start(
+            partial(self._placed.registered, percept.registration), self._move, self._now, MOVE_DELAY
+        )
+        return True
 
-    def _next_leg(self, flown: list[Array], reference: Reference, may_look_again: bool) -> _Leg:
-        """A second look at what will still be unseen when the reference ends, if that pays, or else the landing."""
-        scene, pose, now = self._scene, reference.samples[-1, :PARKED], flown[-1][0]
-        missed = ~self._seen_on(reference.between(now + STEP, max(reference.end, now + 2 * STEP)), flown)
-        if may_look_again and missed.mean() > 1 - ENOUGH:
-            path = Optimizer(scene, self._rng).plan(pose, missed, SECOND_LOOK)
-            if path is not None:
-                look = Reference(0.0, reference_rows(scene, path))
-                if np.mean(missed & self._seen_on(look, [])) >= LEAST_GAIN * look.end * scene.limits.speed:
-                    return _Leg("second look", look.samples)
-        return _Leg("landing", set_down(scene, pose))
+    def _move(self, placed: PlacedScene | None) -> None:
+        if placed is None:
+            self._ending = "stomach-out-of-reach"
+            return
+        if self._plan is None:
+            change = placed.placement.after(self._placed.placement.inverse())
+            self._reference = following(self._reference, self._now + self._handover, change, placed.scene)
+        self._placed = placed
 
-    def _seen_on(self, reference: Reference, flown_before: list[Array]) -> Array:
-        scene, ahead = self._scene, np.column_stack([reference.times, reference.samples[:, :3], reference.headings])
-        flight = np.vstack([*flown_before, ahead])
-        return np.isfinite(first_seen(scene.rig, scene.wall, scene.points, flight[:, 0], flight[:, 1:4], flight[:, 4:]))
+    def _outlook(self) -> Outlook:
+        scene, percept = self._placed.scene, self._lookout.percept
+        found = {name: landmark.position for name, landmark in percept.landmarks.items()} if percept else {}
+        stomach = replace(scene.stomach, **{name: found[name] for name in LANDMARKS if name in found})
+        blind = self._lookout.blindness.spans(self._now)
+        return Outlook(replace(scene, stomach=stomach), self._flown.copy(), blind, self._reference, self._rng)
 
-    def _append(self, leg: _Leg, reference: Reference, now: float) -> None:
-        # What is well in the past is dropped, so that the reference does not grow with the scan.
-        self.reference = reference.between(now - 1.0, max(reference.end, now + self._handover)).then(leg.rows)
-        self._on_path_at = now
+    def _ask_for(self, plan: Callable[[], Leg], delay: float = REPLAN_DELAY) -> None:
+        self._background.start(plan, self._append, self._now, delay)
+
+    def _append(self, leg: Leg) -> None:
+        if leg.purpose == "search" and leg.landmark not in self._lookout.missing:
+            return
+        self._extend(leg.rows)
         if leg.purpose == "second look":
             self.status = replace(self.status, replans=self.status.replans + 1)
+        elif leg.purpose == "search":
+            self._lookout.note_search(self._now, self._reference.end, leg.landmark)
         elif leg.purpose == "landing":
-            self.status, self._ends_at = replace(self.status, phase="landing"), self.reference.end
+            self.status, self._ends_at = replace(self.status, phase="landing"), self._reference.end
 
-    def _stop(self, fault: str, now: float) -> None:
-        self.status, self._ends_at = replace(self.status, phase="retreating", fault=fault), now + RETREAT_TIME
+    def _extend(self, rows: Array) -> None:
+        # What is well in the past is dropped, so that the reference does not grow with the scan.
+        reference, now = self._reference, self._now
+        self._reference = reference.between(now - 1.0, max(reference.end, now + self._handover)).then(rows)
+        self._on_path_at = now
+
+
+def _paced(scene: Scene, path: Path, pose: Array) -> Leg:
+    return Leg("first pass", reference_rows(scene, above_floor(scene, path, pose)))

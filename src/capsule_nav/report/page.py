@@ -59,7 +59,17 @@ class Plot:
     kind: ClassVar = "plot"
 
 
-Block = Notice | Tiles | Table | Plot
+@dataclass(frozen=True)
+class Pictures:
+    """JPEG files' contents, by their captions."""
+
+    title: str
+    images: Mapping[str, bytes]
+    note: str = ""
+    kind: ClassVar = "pictures"
+
+
+Block = Notice | Tiles | Table | Plot | Pictures
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,7 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True)
     pages.filters["cell"] = cell
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     pages.policies["json.dumps_kwargs"] = {"default": _typed_array}
     page = pages.get_template("page.html").render(
         title=title, subtitle=subtitle, sections=sections, colours=COLOURS, plotly=Markup(get_plotlyjs())

@@ -47,7 +47,7 @@ def train_adp(rig: Rig, seed: int, iterations: int, stomachs: int = STOMACHS) ->
         for error in cycle(TRAINING_ERRORS)
     )
     seeds = range(seed * stomachs, (seed + 1) * stomachs)
-    jobs = [ScanJob(next(rigs), generate_stomach(each, rig), ScanOptions(each), "") for each in seeds]
+    jobs = [ScanJob(next(rigs), generate_stomach(each, rig), ScanOptions(each, perception=False), "") for each in seeds]
     learners, rng = (Learner(LEVEL, FIRST_GAINS), Learner(VERTICAL, FIRST_GAINS)), np.random.default_rng(seed)
     for number in range(iterations):
         known = [len(learner.transitions) for learner in learners]
@@ -71,6 +71,6 @@ def _fly_once(job: ScanJob, feedback: Adp) -> Iterator[float]:
     everything = np.ones(len(scene.points.positions), bool)
     planner = ScanPlanner(scene, partial(Optimizer(scene, rng).plan, wanted=everything, effort=ROUGH_PASS), rng, 0)
     controller = Controller(job.rig, job.wall, job.stomach.top, feedback)
-    for step in fly(job.twin(), job.localizer(), planner, controller, job.servo()):
+    for step in fly(job, planner=planner, controller=controller):
         if step.capsule is not None and step.reference is not None and step.status.phase == "scanning":
             yield float(np.square(step.capsule.position - step.reference.at(step.capsule.time).position).sum())

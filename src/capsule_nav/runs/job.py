@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,33 +12,66 @@ from capsule_nav.arm.servo import Servo
 from capsule_nav.control.controller import Controller
 from capsule_nav.control.laws import feedback_law
 from capsule_nav.localization.localizer import Localizer
-from capsule_nav.planning.optimizer import FIRST_PASS, Optimizer
+from capsule_nav.magnetics.keep_out import flown_rig
+from capsule_nav.perception.perceiver import Perceiver
+from capsule_nav.planning.legs import Resume, resume_by_optimizer
+from capsule_nav.planning.optimizer import FIRST_PASS, Effort, Optimizer
 from capsule_nav.planning.path import Path
 from capsule_nav.planning.policy_file import PolicyFile
-from capsule_nav.planning.policy_planner import load_policy, policy_paths, proposals
-from capsule_nav.planning.scan_planner import SECOND_LOOKS, ScanPlanner
+from capsule_nav.planning.policy_planner import load_policy, policy_paths, proposals, resumed_path
+from capsule_nav.planning.scan_planner import SECOND_LOOKS, FirstPass, ScanPlanner
 from capsule_nav.planning.scene import Scene, build_scene
-from capsule_nav.settings.rig import Rig
+from capsule_nav.runs.sensing import Sensing
+from capsule_nav.safety.supervisor import Supervisor
+from capsule_nav.safety.survey import check_room
+from capsule_nav.settings.rig import Profile, Rig
 from capsule_nav.settings.scan import PlannerName, ScanOptions
+from capsule_nav.sim.camera import SimulatedCamera
+from capsule_nav.sim.film import Film
 from capsule_nav.sim.pose_noise import PoseNoise
 from capsule_nav.sim.twin import Twin
 from capsule_nav.vectors import Array
+
+Progress = Callable[[float], None]  # the share of the planning that is done
 
 
 @dataclass(frozen=True, eq=False)
 class ScanJob:
     rig: Rig
-    stomach: Stomach
+    stomach: Stomach  # as planned on
     options: ScanOptions
     description: str  # of the stomach, for the report
+    actual: Stomach | None = None  # what is really there, if it differs; for the simulator and the scoring alone
+    backend: str = "twin"
+    gui: bool = False  # Gazebo's window
+
+    @property
+    def real_time(self) -> bool:
+        return self.backend in ("emulated", "hardware")
+
+    @property
+    def profile(self) -> Profile:
+        return getattr(self.rig.profiles, self.options.profile)
+
+    @cached_property
+    def flown_rig(self) -> Rig:
+        return flown_rig(self.rig, self.profile)
 
     @cached_property
     def wall(self) -> Wall:
         return build_wall(self.stomach)
 
+    @property
+    def scanned(self) -> Stomach:
+        return self.actual or self.stomach
+
+    @cached_property
+    def scanned_wall(self) -> Wall:
+        return build_wall(self.actual) if self.actual else self.wall
+
     @cached_property
     def scene(self) -> Scene:
-        return build_scene(self.rig, getattr(self.rig.profiles, self.options.profile), self.stomach, self.wall)
+        return build_scene(self.rig, self.profile, self.stomach, self.wall)
 
     @cached_property
     def policy(self) -> PolicyFile | None:
@@ -48,33 +81,64 @@ class ScanJob:
 
     def check(self) -> None:
         """Raises InputError if the rig cannot work in this stomach, or a file that it names is unusable."""
-        _ = self.scene, self.policy
-        self.twin()
-        self.localizer()
+        check_room(self.flown_rig, self.stomach, self.scene.limits.pitch)
+        _ = self.policy
+        if self.backend != "hardware":
+            Twin(self.rig, self.scanned_wall, self.options.seed)
+        self.sensing()
         self.controller()
 
+    def camera(self) -> SimulatedCamera:
+        return SimulatedCamera(self.rig, self.scanned, np.random.default_rng([self.options.seed, 4]))
+
     def twin(self) -> Twin:
-        return Twin(self.rig, self.wall, self.options.seed)
+        film = Film(self.rig, self.camera().render) if self.options.perception else None
+        return Twin(self.rig, self.scanned_wall, self.options.seed, film)
 
     def localizer(self) -> Localizer:
+        if self.backend == "hardware":
+            return Localizer(self.rig, self.wall)
         return Localizer(self.rig, self.wall, PoseNoise(self.rig, self.options.seed))
 
-    def planner(self, progress: Callable[[float], None] = lambda share: None) -> ScanPlanner:
-        first_rng, replan_rng, policy_rng = np.random.default_rng([self.options.seed, 2]).spawn(3)
-        policy_alone = self.options.planner == PlannerName.POLICY
+    def perceiver(self) -> Perceiver:
+        stomach = self.stomach
+        return Perceiver(self.rig, stomach, self.wall, {"fundus": stomach.fundus, "antrum": stomach.antrum})
+
+    def sensing(self) -> Sensing:
+        return Sensing(self.localizer(), self.perceiver() if self.options.perception else None)
+
+    def first_pass(self, start: Array, progress: Progress = lambda _: None, effort: Effort = FIRST_PASS) -> Path | None:
+        first_rng, _, policy_rng = self._planning_rngs()
+        if self.policy and self.options.planner == PlannerName.POLICY:
+            return next(iter(policy_paths(self.scene, self.policy, start, policy_rng)), None)
+        proposed = proposals(self.scene, self.policy, start, policy_rng) if self.policy else []
         everything = np.ones(len(self.scene.points.positions), bool)
+        return Optimizer(self.scene, first_rng).plan(
+            start, everything, effort, proposed[: effort.rounds[0].paths], progress
+        )
 
-        def first_pass(start: Array) -> Path | None:
-            if self.policy and policy_alone:
-                return next(iter(policy_paths(self.scene, self.policy, start, policy_rng)), None)
-            proposed = proposals(self.scene, self.policy, start, policy_rng) if self.policy else []
-            return Optimizer(self.scene, first_rng).plan(start, everything, FIRST_PASS, proposed, progress)
-
-        return ScanPlanner(self.scene, first_pass, replan_rng, 0 if policy_alone else SECOND_LOOKS)
+    def planner(self, progress: Progress = lambda _: None, first_pass: FirstPass | None = None) -> ScanPlanner:
+        rng, policy_alone = self._planning_rngs()[1], self.options.planner == PlannerName.POLICY
+        by_policy: Resume | None = partial(resumed_path, self.policy, rng) if self.policy else None
+        return ScanPlanner(
+            self.scene,
+            first_pass or partial(self.first_pass, progress=progress),
+            rng,
+            second_looks=0 if policy_alone else SECOND_LOOKS,
+            resume=by_policy if policy_alone else resume_by_optimizer(rng, by_policy),
+            real_time=self.real_time,
+            watching=self.options.perception,
+        )
 
     def controller(self) -> Controller:
         feedback = feedback_law(self.options.controller, self.rig, np.random.default_rng([self.options.seed, 3]))
-        return Controller(self.rig, self.wall, self.stomach.top, feedback)
+        return Controller(self.flown_rig, self.wall, self.stomach.top, feedback)
 
     def servo(self) -> Servo:
-        return Servo(self.rig, self.stomach.top)
+        return Servo(self.flown_rig, self.stomach.top)
+
+    def supervisor(self) -> Supervisor:
+        return Supervisor(self.flown_rig, self.stomach.vertices)
+
+    def _planning_rngs(self) -> list[np.random.Generator]:
+        return np.random.default_rng([self.options.seed, 2]).spawn(3)

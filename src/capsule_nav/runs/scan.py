@@ -17,7 +17,7 @@ def run_scan(job: ScanJob, folder: Path, progress: Progress = lambda stage, shar
     try:
         with suppress(KeyboardInterrupt):
             planner = job.planner(lambda share: progress("Planning", share))
-            for step in fly(job.twin(), job.localizer(), planner, job.controller(), job.servo()):
+            for step in fly(job, planner=planner):
                 writer.add(step)
                 if step.reference is not None:
                     progress("Scanning", step.arm[-1].time / step.reference.end)

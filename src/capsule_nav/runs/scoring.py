@@ -1,5 +1,6 @@
 """Scores a flight against the true state: coverage, errors, and the margin to each limit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,8 @@ from capsule_nav.vectors import Array, norm, normalized, row, sub
 
 SCORING_POINTS = 60_000
 HOVER_GAP = 0.001
+
+Spans = Sequence[tuple[float, float]]  # the times in which the camera showed nothing
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,10 @@ class Score:
     region_coverage: dict[str, float]
 
 
-def score(rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory) -> Score:
+def score(rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory, blind: Spans = ()) -> Score:
     """Needs at least three rows."""
     wall, points = with_peristalsis(wall, rig.disturbances.peristalsis), sample_wall(stomach, SCORING_POINTS)
-    seen_at = first_seen(rig, wall, points, flight.time, flight.position, flight.heading)
+    seen_at = first_seen(rig, wall, points, flight.time, flight.position, flight.heading, blind)
     poses = flight.time, flight.position, flight.heading, flight.epm, flight.epm_axis, flight.angles
     gap, pull, dexterity, wrist = _measure(flight_model(rig), arm_model(rig), wall, *poses)
     hovering = (gap > HOVER_GAP) & (flight.parked == 0)
@@ -84,6 +87,15 @@ def score(rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory) -> Score:
         Margin("wrist above the stomach", "m", wrist.min() - stomach.top, epm.wrist_clearance, True),
     ]
     return Score(points, seen_at, margins, figures, by_region)
+
+
+def estimated_coverage(rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory, blind: Spans = ()) -> float:
+    """From the estimates alone, as on a real bench."""
+    known = np.isfinite(flight.estimate[:, 0])
+    if known.sum() < 2:
+        return 0.0
+    poses = flight.time[known], flight.estimate[known], flight.estimated_heading[known]
+    return float(np.isfinite(first_seen(rig, wall, sample_wall(stomach, SCORING_POINTS // 3), *poses, blind)).mean())
 
 
 def roll_errors(flight: Trajectory) -> Array:

@@ -6,7 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from capsule_nav.arm.kinematics import arm_model, forward
 from capsule_nav.runs.loop import Step
+from capsule_nav.settings.rig import Rig
+from capsule_nav.signals import ArmState, TrueState
 from capsule_nav.vectors import Array, normalized
 
 GROUPS = {
@@ -59,24 +62,32 @@ class Trajectory:
 class RowMaker:
     """Turns steps into lines. Estimates come once a period, and are interpolated to the rows in between."""
 
-    def __init__(self) -> None:
+    def __init__(self, rig: Rig) -> None:
+        self._arm = arm_model(rig)
         self._time, self._estimate = -1.0, np.full(10, np.nan)
 
     def lines(self, step: Step) -> str:
         now, estimate = step.arm[-1].time, np.full(10, np.nan)
         if (capsule := step.capsule) is not None:
-            roll_sigma = np.sqrt(capsule.heading @ capsule.covariance[3:, 3:] @ capsule.heading)
-            estimate = np.concatenate([capsule.position, capsule.heading, capsule.rotation[:, 2], [roll_sigma]])
+            estimate = np.concatenate([capsule.position, capsule.heading, capsule.rotation[:, 2], [capsule.roll_sigma]])
         change = np.nan_to_num(estimate - self._estimate) / (now - self._time)
         self._time, self._estimate = now, estimate
         lines = ""
-        for truth, arm in zip(step.truth, step.arm, strict=True):
+        for index, arm in enumerate(step.arm):
+            known = estimate + change * (arm.time - now)
+            truth = step.truth[index] if step.truth else self._as_estimated(arm, known)
+            if np.isnan(truth.position[0]):
+                continue
             goal = step.reference.at(truth.time) if step.reference else None
             position, parked = (goal.position, goal.parked) if goal else ((np.nan,) * 3, np.nan)
-            known = estimate + change * (truth.time - now)
             magnets = truth.position, truth.heading, truth.epm, normalized(truth.epm_moment)
             row = np.concatenate(
                 [[truth.time], *magnets, arm.angles, position, known[:3], truth.up, known[3:], [parked]]
             )
             lines += _ROW % tuple(row.tolist())
         return lines
+
+    def _as_estimated(self, arm: ArmState, known: Array) -> TrueState:
+        pose = forward(self._arm, arm.angles)
+        heading, up = normalized(known[3:9].reshape(2, 3))
+        return TrueState(arm.time, known[:3], heading, up, np.array(pose.epm), np.array(pose.moment))

@@ -111,7 +111,7 @@ def stepped(model: TwinModel, body: Body, drive: Drive, touch: Touch, step: floa
     force = (force[0], force[1], force[2] - drive.extra_mass * GRAVITY)
     # Everything but gravity acts on the axis, beside the centre of mass.
     lean = cross((force[0], force[1], force[2] + gravity), scale(keel, model.mass_offset))
-    torque = add(add(dipole_torque(offset, body.epm_moment, moment), lean), _fluid_torque(model, body.rate, heading))
+    torque = add(add(dipole_torque(offset, body.epm_moment, moment), lean), fluid_torque(model, body.rate, heading))
     motion = add_scaled(body.velocity, force, step * lightness), add_scaled(body.spin, torque, step)
     motion = _bounced(model, body, drive, motion, touch, -1, touch.tail_gradient, step)
     motion = _bounced(model, body, drive, motion, touch, 0, touch.middle_gradient, step)
@@ -151,7 +151,7 @@ def _renormalized(a: Vec) -> Vec:
 
 
 @inlined
-def _fluid_torque(model: TwinModel, rate: Vec, heading: Vec) -> Vec:
+def fluid_torque(model: TwinModel, rate: Vec, heading: Vec) -> Vec:
     roll = dot(rate, heading)
     tumble = add_scaled(rate, heading, -roll)
     return mix(tumble, -model.tumble_damping - model.tumble_drag * norm(tumble), heading, -model.roll_damping * roll)

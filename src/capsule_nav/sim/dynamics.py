@@ -157,7 +157,7 @@ def _begin_tick(model: TwinModel, wall: Wall, state: State, tick: float) -> tupl
         scale(sub(load(state.epm_moment, 0), moment), share),
         state.extra_mass,
         state.wrench_gain,
-        _friction(model, wall, state) if near_wall else 0.0,
+        wall_friction(model, wall, state) if near_wall else 0.0,
     )
     return body, drive, near_wall
 
@@ -173,7 +173,7 @@ def _end_tick(state: State, body: Body, tick: float) -> None:
 
 
 @inlined
-def _friction(model: TwinModel, wall: Wall, state: State) -> float:
+def wall_friction(model: TwinModel, wall: Wall, state: State) -> float:
     """Varies along the stomach, in a pattern that travels with the peristaltic wave if there is one."""
     along = sample(wall.along, load(state.mass_centre, 0))[0]
     along -= wall.wave_speed * state.time if wall.wave_depth > 0.0 else 0.0

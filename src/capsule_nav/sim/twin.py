@@ -15,7 +15,7 @@ from capsule_nav.sim.dynamics import LONGEST_TICK, TwinModel, advance, capsule_c
 from capsule_nav.sim.film import Film
 from capsule_nav.sim.magnetometers import ArrayErrors, SimulatedArray
 from capsule_nav.sim.start import start_states
-from capsule_nav.vectors import Array, load, scale, store
+from capsule_nav.vectors import Array, load, normalized, scale, store
 
 HISTORY_TICKS = 8
 
@@ -60,6 +60,7 @@ class Twin:
         self._ticks_per_period = math.ceil(rig.loop.period / longest_tick - 1e-6)
         self.tick_time = rig.loop.period / self._ticks_per_period
         self._ticks, self._frames = 0, 0
+        self._jig: dict[str, Array] = {}
         self._history = np.zeros((HISTORY_TICKS, 16))
         self._forget_history()
 
@@ -93,7 +94,8 @@ class Twin:
         """Run for `tick_time`, and add what it produced to the readings."""
         readings = readings or Readings()
         self._ticks += 1
-        _tick(self._model, self._wall, self._states, self.tick_time, self.time, self._history)
+        self._advance()
+        _remember(self._model, self._states, self.time, self._history)
         readings.arm.append(self._arm_state())
         readings.truth.append(self._truth())
         readings.images.extend(self._images(readings.truth[-1]))
@@ -106,13 +108,31 @@ class Twin:
     def place_arm(self, angles: Array) -> None:
         """Put the arm there at once, standing still."""
         self._states["angles"], self._states["speeds"], self._states["queue"] = angles, 0.0, empty_queue()
-        _tick(self._model, self._wall, self._states, 1e-9, self.time, self._history)
+        self._advance_by(1e-9)
         self._forget_history()
 
     def remove_capsule(self) -> None:
         """From now on its magnet is gone."""
         self._model = self._model._replace(moment=0.0)
         self._history[:, 4:7] = 0.0
+
+    def place_capsule(self, position: Array, heading: Array) -> None:
+        """Put it back, held still by a jig, with its centre there."""
+        self._model = twin_model(self._rig)
+        keel = normalized(np.cross(heading, np.cross([1e-6, 0.0, -1.0], heading)))
+        self._jig = {"mass_centre": position + self._model.mass_offset * keel, "heading": heading, "keel": keel}
+        self._advance_by(1e-9)
+        self._forget_history()
+
+    def _advance_by(self, duration: float) -> None:
+        _advance(self._model, self._wall, self._states, duration)
+        if self._jig:
+            for name, value in (self._jig | {"velocity": 0.0, "spin": 0.0}).items():
+                self._states[name] = value
+
+    def _advance(self) -> None:
+        """The physics of one tick, which another simulator replaces."""
+        self._advance_by(self.tick_time)
 
     def _forget_history(self) -> None:
         for age in range(HISTORY_TICKS - 1, -1, -1):
@@ -131,9 +151,8 @@ class Twin:
 
 
 @kernel
-def _tick(model: TwinModel, wall: Wall, states: Array, duration: float, end: float, history: Array) -> None:
+def _advance(model: TwinModel, wall: Wall, states: Array, duration: float) -> None:
     advance(model, wall, states[0], duration)
-    _remember(model, states, end, history)
 
 
 @kernel
