@@ -2,6 +2,8 @@
 #   profile      fast or gentle
 #   planners     a list of names, or all; left out, the default of `capsule-nav scan`
 #   controllers  likewise
+#   perception   false flies without the camera
+#   actual       the simulated stomach's shift (m), turn (rad) and scale (a share) from the planned one
 #   rig          settings laid over the rig, as in rig.yaml
 #   paper        published figures to show beside ours, by column of runs.csv, and by controller where they differ
 format_version: 1
@@ -40,5 +42,12 @@ variants:
     rig: {disturbances: {latency_jitter: 0.01, dropped_frames: 0.1}}
   dead-sensors:
     rig: {disturbances: {dead_sensors: [6, 12, 19]}}
+  displaced:
+    actual: &displaced {shift: 0.01, turn: 0.0873, scale: 0.05}
+  displaced-uncorrected:
+    actual: *displaced
+    perception: false
+  bubbles-and-occlusions:
+    rig: {disturbances: {bubbles: 60, markers: 12, occlusions: [[6, 0.4], [11, 1.5]]}}
   air:
     rig: {medium: air}

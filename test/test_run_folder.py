@@ -44,7 +44,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def job(rig):
-    return ScanJob(rig, generate_stomach(3, rig), ScanOptions(seed=3), MARKUP)
+    return ScanJob(rig, generate_stomach(3, rig), ScanOptions(seed=3, perception=False), MARKUP)
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,8 @@ def run(folder, *arguments):
         (["--seed", "-1"], "--seed"),
         (["--policy", "absent.onnx"], "absent.onnx"),
         (["absent.stl"], "absent.stl"),
+        (["--fault", "serial-loss@3"], "emulated"),
+        (["--backend", "hardware", "any.stl"], "array.calibration"),
     ],
 )
 def test_refused_input_gets_one_line_and_leaves_nothing(tmp_path, arguments, cause):
@@ -31,12 +33,14 @@ def test_refused_input_gets_one_line_and_leaves_nothing(tmp_path, arguments, cau
 
 def test_a_scan_writes_its_folder_and_a_refused_one_leaves_it_as_it_was(tmp_path):
     assert run(tmp_path, "scan", "--out", "run", "--seed", "2").returncode == 0
-    before = {path.name: path.read_bytes() for path in (tmp_path / "run").iterdir()}
-    assert before.keys() == {"report.html", "run.json", "stomach.stl", "trajectory.csv"}
+    before = {path.name: path.read_bytes() for path in (tmp_path / "run").rglob("*.*")}
+    frames = {"fundus-landmark.jpg", "antrum-landmark.jpg", "fundus-view.jpg", "body-view.jpg", "antrum-view.jpg"}
+    assert before.keys() == {"report.html", "run.json", "stomach.stl", "trajectory.csv", *frames}
+    assert before["report.html"].count(b'src="data:image/jpeg') == len(frames)
     (tmp_path / "rig.yaml").write_text("bench: {start_distance: 0.6}")
     result = run(tmp_path, "scan", "--out", "run", "--overwrite", "--rig", "rig.yaml")
     assert (result.returncode, "start_distance" in result.stderr) == (2, True)
-    assert {path.name: path.read_bytes() for path in (tmp_path / "run").iterdir()} == before
+    assert {path.name: path.read_bytes() for path in (tmp_path / "run").rglob("*.*")} == before
 
 
 def test_with_no_arguments_the_commands_are_listed(tmp_path):

@@ -25,7 +25,12 @@ PAPER_NOISE = {"field": 0.02, "position_noise": 0.003, "heading_noise": 0.0349}
 @pytest.fixture
 def scan(rig, stomach, tmp_path):
     def run(changes=None, stomach=stomach, meddle=lambda twin: twin, planner="optimizer", **options):
-        job = ScanJob(rig.changed(changes or {}), stomach, ScanOptions(planner=planner, **options), "test")
+        job = ScanJob(
+            rig.changed(changes or {}),
+            stomach,
+            ScanOptions(planner=planner, **options | {"perception": planner == "auto"}),
+            "test",
+        )
         folder.create(tmp_path, job, overwrite=True, with_report=False)
         writer = folder.RunWriter(tmp_path, job)
         for step in fly(job, meddle(job.twin())):
@@ -43,6 +48,10 @@ def test_a_scan_lifts_off_sees_the_wall_and_sets_the_capsule_down(scan):
     assert summary["status"] == "finished"
     assert summary["coverage"] > 0.993
     assert summary["t97"] < 20
+    assert summary["estimated_coverage"] == pytest.approx(summary["coverage"], abs=0.003)
+    assert (summary["placement"], summary["alerts"], summary["blind_spans"]) == (None, [], [])
+    assert all(summary["landmarks"].values())
+    assert summary["landmark_error"] < 0.015
     assert summary["tracking_mse"] < 0.02e-4
     assert summary["localization_error"] < 0.0005
     assert summary["heading_error"] < np.radians(0.5)
@@ -89,7 +98,7 @@ def test_adp_tracks_best_when_mass_and_moment_are_off(scan):
 
 
 def test_wall_that_the_first_pass_missed_is_flown_to_again(rig, stomach):
-    job = ScanJob(rig, stomach, ScanOptions(), "test")
+    job = ScanJob(rig, stomach, ScanOptions(perception=False), "test")
     scene, rng = job.scene, np.random.default_rng(0)
     near_fundus = np.linalg.norm(scene.points.positions - stomach.fundus, axis=1) < 0.06
     planner = ScanPlanner(scene, lambda start: Optimizer(scene, rng).plan(start, ~near_fundus, ROUGH_PASS), rng)

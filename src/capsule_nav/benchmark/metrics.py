@@ -24,5 +24,6 @@ METRICS = {
     "localization_mm": Metric("Localisation error (mm)", "localization_error", 1e3),
     "heading_deg": Metric("Heading error (°)", "heading_error", math.degrees(1.0)),
     "roll_deg": Metric("Roll error (°)", "roll_error", math.degrees(1.0)),
+    "landmark_mm": Metric("Landmark error (mm)", "landmark_error", 1e3),
     "longest_replan_s": Metric("Longest replan (s)", "longest_replan_seconds", format=".2f"),
 }

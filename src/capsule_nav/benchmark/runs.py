@@ -44,7 +44,8 @@ class Outcome:
 def scan(run: Run) -> Outcome:
     try:
         loaded = _load(run.source, run.case.rig)
-        job = ScanJob(run.case.rig, loaded.stomach, run.case.options(run.seed), loaded.summary)
+        actual = run.case.actual.applied(loaded.stomach, run.seed) if run.case.actual else None
+        job = ScanJob(run.case.rig, loaded.stomach, run.case.options(run.seed), loaded.summary, actual)
         job.check()
         folder.create(run.path, job, overwrite=True, with_report=False)
         run_scan(job, run.path)

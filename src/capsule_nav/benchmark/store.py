@@ -12,7 +12,7 @@ from pathlib import Path
 import capsule_nav
 from capsule_nav.benchmark.runs import Outcome, Run
 from capsule_nav.benchmark.stomachs import file_hash
-from capsule_nav.benchmark.variants import Case
+from capsule_nav.benchmark.variants import Case, named_files
 from capsule_nav.errors import InputError
 
 MARKER, BASIS = "benchmark.json", "basis.json"
@@ -77,8 +77,8 @@ def _read_basis(file: Path) -> Basis:
 
 
 def _case_hash(case: Case) -> str:
-    files = [file_hash(path) for path in (case.rig.array.calibration, case.rig.array.network) if path]
-    return _hash([case.profile, case.rig.model_dump_json(), *files])
+    files = [file_hash(path) for path in named_files(case.rig)]
+    return _hash([case.profile, repr((case.perception, case.actual)), case.rig.model_dump_json(), *files])
 
 
 @cache

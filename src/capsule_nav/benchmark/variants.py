@@ -6,21 +6,42 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
+from scipy.spatial.transform import Rotation
 
+from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.benchmark.metrics import METRICS
 from capsule_nav.errors import InputError
 from capsule_nav.settings.files import CONFIG_FOLDER, Section, read_yaml, validated
-from capsule_nav.settings.rig import Rig
+from capsule_nav.settings.rig import FILE_SETTINGS, Rig
 from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
+from capsule_nav.signals import Placement
+from capsule_nav.vectors import normalized
 
 EVERY = "all"
+
+
+class Displacement(Section):
+    """How the simulated stomach differs from the planned one. The seed picks the directions, and the scale's sign."""
+
+    shift: float = Field(0.0, ge=0, le=0.05)
+    turn: float = Field(0.0, ge=0, le=0.5)
+    scale: float = Field(0.0, ge=0, le=0.3)
+
+    def applied(self, stomach: Stomach, seed: int) -> Stomach:
+        rng, centre = np.random.default_rng([seed, len(stomach.faces)]), stomach.mesh.center_mass
+        direction, axis = normalized(rng.normal(size=(2, 3)))
+        rotation, scale = Rotation.from_rotvec(self.turn * axis).as_matrix(), 1 + self.scale * rng.choice([-1, 1])
+        return stomach.moved(Placement(rotation, scale, centre + self.shift * direction - scale * rotation @ centre))
 
 
 class Variant(Section):
     profile: ProfileName = ScanOptions.profile
     planners: list[PlannerName] = Field([ScanOptions.planner], min_length=1)
     controllers: list[ControllerName] = Field([ScanOptions.controller], min_length=1)
+    perception: bool = ScanOptions.perception
+    actual: Displacement | None = None
     rig: dict[str, Any] = Field({})
     paper: dict[str, float | str | dict[ControllerName, float | str]] = Field({})
 
@@ -55,13 +76,19 @@ class Case:
     profile: ProfileName
     rig: Rig
     paper: dict[str, float | str]
+    perception: bool = ScanOptions.perception
+    actual: Displacement | None = None
 
     @property
     def names(self) -> dict[str, str]:
         return {"variant": self.variant, "planner": self.planner.value, "controller": self.controller.value}
 
     def options(self, seed: int) -> ScanOptions:
-        return ScanOptions(seed, self.planner, self.controller, self.profile)
+        return ScanOptions(seed, self.planner, self.controller, self.profile, perception=self.perception)
+
+
+def named_files(rig: Rig) -> list[Path]:
+    return [path for section, key in FILE_SETTINGS if (path := getattr(getattr(rig, section), key))]
 
 
 def load_cases(
@@ -81,13 +108,15 @@ def load_cases(
             raise InputError(f"unknown variant '{name}'; choose from {', '.join(variants)} or {EVERY}")
         variant = variants[name]
         changed = rig.changed(variant.rig, f"variant {name}")
-        if not all(path.is_absolute() for path in (changed.array.calibration, changed.array.network) if path):
-            raise InputError(f"variant {name}: give the array's calibration and network as absolute paths")
+        if not all(path.is_absolute() for path in named_files(changed)):
+            raise InputError(f"variant {name}: give the files that its rig names as absolute paths")
         pairs = product(planners or variant.planners, controllers or variant.controllers)
         for planner, controller in dict.fromkeys(pairs):
             figures = {
                 key: each.get(controller) if isinstance(each, dict) else each for key, each in variant.paper.items()
             }
             paper = {key: figure for key, figure in figures.items() if figure is not None}
-            cases.append(Case(name, planner, controller, variant.profile, changed, paper))
+            cases.append(
+                Case(name, planner, controller, variant.profile, changed, paper, variant.perception, variant.actual)
+            )
     return cases

@@ -8,8 +8,12 @@ import typer
 from capsule_nav.cli import study, train
 from capsule_nav.cli.benchmark import benchmark
 from capsule_nav.cli.calibrate import calibrate
+from capsule_nav.cli.compare import compare
+from capsule_nav.cli.doctor import doctor
+from capsule_nav.cli.register import register
 from capsule_nav.cli.report import report
 from capsule_nav.cli.scan import scan
+from capsule_nav.cli.templates import templates
 from capsule_nav.cli.train_controller import controller
 from capsule_nav.errors import InputError
 
@@ -20,10 +24,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(scan)
-app.command()(report)
-app.command()(benchmark)
-app.command()(calibrate)
+for command in (scan, report, compare, benchmark, doctor, calibrate, register, templates):
+    app.command()(command)
 train.app.command()(controller)
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")

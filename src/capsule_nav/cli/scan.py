@@ -3,7 +3,7 @@
 import signal
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,12 +11,20 @@ from capsule_nav.cli.options import RigOption, SeedOption
 from capsule_nav.errors import InputError
 from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
 
+if TYPE_CHECKING:
+    from capsule_nav.anatomy.loading import LoadedStomach
+    from capsule_nav.settings.rig import Rig
+
 EXIT_STATUS = {"finished": 0, "fault": 3, "interrupted": 130}
 LIMIT_BROKEN = 4
+WORTH_TELLING = 0.001  # of the wall, out of reach
 
 
 class Backend(StrEnum):
     TWIN = "twin"
+    GAZEBO = "gazebo"
+    EMULATED = "emulated"
+    HARDWARE = "hardware"
 
 
 class Medium(StrEnum):
@@ -37,73 +45,142 @@ def scan(
         float | None, typer.Option(help="Distend to this many mL; 0 for never. Default: label maps to 1000.")
     ] = None,
     lay_flat: Annotated[bool, typer.Option(help="Turn the stomach to its least depth.")] = True,
+    actual: Annotated[
+        Path | None, typer.Option(help="Simulate this stomach instead of the planned one, in the same coordinates.")
+    ] = None,
     rig: RigOption = None,
-    backend: Backend = Backend.TWIN,
+    backend: Annotated[Backend, typer.Option(help="All but the twin always run as nodes.")] = Backend.TWIN,
     ros: Annotated[bool, typer.Option("--ros", help="Run as separate ROS 2 nodes, and record a bag.")] = False,
-    real_time: Annotated[bool, typer.Option("--real-time", help="With --ros: no faster than the wall clock.")] = False,
+    real_time: Annotated[bool, typer.Option("--real-time", help="Nodes: no faster than the wall clock.")] = False,
     network: Annotated[
-        bool, typer.Option("--network", help="With --ros: let the ROS environment take discovery beyond this host.")
+        bool, typer.Option("--network", help="Nodes: let the ROS environment take discovery beyond this host.")
+    ] = False,
+    rviz: Annotated[bool, typer.Option("--rviz", help="Nodes: open rviz2 on the scan.")] = False,
+    gui: Annotated[bool, typer.Option("--gui", help="Gazebo: open its window.")] = False,
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="NAME@SECONDS", help="Emulated: inject a fault. May be repeated.")
+    ] = None,
+    operated: Annotated[
+        bool, typer.Option("--operated", help="Emulated: wait for arm, start and reset, as hardware does.")
     ] = False,
     planner: PlannerName = ScanOptions.planner,
     policy: Annotated[Path | None, typer.Option(help="From `train policy`. Default: the shipped one.")] = None,
     controller: ControllerName = ScanOptions.controller,
-    profile: ProfileName = ScanOptions.profile,
+    profile: Annotated[
+        ProfileName | None, typer.Option(help="Default: gentle for emulated and hardware, and otherwise fast.")
+    ] = None,
+    perception: Annotated[
+        bool, typer.Option(help="Find the landmarks with the camera, and correct the scan from it.")
+    ] = ScanOptions.perception,
     medium: Annotated[Medium | None, typer.Option(help="Default: the rig's.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that --out holds.")] = False,
 ) -> None:
     """Scan a stomach and write a run folder with a report."""
-    from capsule_nav.anatomy.generator import generate_stomach
-    from capsule_nav.anatomy.loading import load_stomach
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.nodes.supervisor import check_ros, run_graph
+    from capsule_nav.nodes.viewer import check_viewer
+    from capsule_nav.planning.reach import unreachable_share
     from capsule_nav.runs import folder
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.runs.scan import run_scan
+    from capsule_nav.safety.readiness import check_hardware_rig
     from capsule_nav.settings.rig import load_rig
+    from capsule_nav.sim.gazebo.install import check_gazebo
 
-    if ros:
-        check_ros(backend)
-    elif real_time or network:
-        raise InputError("--real-time and --network are for the nodes; add --ros")
-    if policy and planner == PlannerName.OPTIMIZER:
-        raise InputError("--planner optimizer uses no --policy")
+    nodes, on_devices = ros or backend != Backend.TWIN, backend in (Backend.EMULATED, Backend.HARDWARE)
+    mistakes = {
+        "--real-time, --network and --rviz are for the nodes; add --ros": (real_time or network or rviz) and not nodes,
+        "--gui is for --backend gazebo": gui and backend != Backend.GAZEBO,
+        "--fault and --operated are for --backend emulated": (fault or operated) and backend != Backend.EMULATED,
+        "--actual is for simulation": actual and backend == Backend.HARDWARE,
+        "--backend hardware needs the stomach's file": stomach is None and backend == Backend.HARDWARE,
+        "--planner optimizer uses no --policy": policy and planner == PlannerName.OPTIMIZER,
+    }
+    if mistake := next((text for text, made in mistakes.items() if made), None):
+        raise InputError(mistake)
     settings = load_rig(rig)
     if medium:
         settings = settings.changed({"medium": medium.value}, "--medium")
+    if nodes:
+        check_ros(backend.value, fault or ())
+    if rviz:
+        check_viewer()
+    if backend == Backend.GAZEBO:
+        check_gazebo(settings, gui)
+    if backend == Backend.HARDWARE:
+        check_hardware_rig(rig, medium_given=medium is not None)
     folder.check_free(out, overwrite)
-    options = ScanOptions(seed, planner, controller, profile, str(policy.resolve()) if policy else ScanOptions.policy)
-    if stomach is None:
-        if label is not None or units is not None or volume is not None or not lay_flat:
-            raise InputError("--label, --units, --volume and --no-lay-flat describe a file, and none was given")
-        job = ScanJob(settings, generate_stomach(seed, settings), options, f"Generated stomach, seed {seed}")
-        print(f"Generated a stomach of {job.stomach.volume * 1e6:.0f} mL")
-    else:
-        cubic_metres = None if volume is None else volume * 1e-6
-        loaded = load_stomach(stomach, settings, label=label, units=units, volume=cubic_metres, lay_flat=lay_flat)
-        # File names often carry a patient's, so the run folder does without.
-        job = ScanJob(settings, loaded.stomach, options, loaded.summary)
-        print(loaded.summary)
+
+    loaded = _load(stomach, actual, settings, seed, label, units, volume, lay_flat)
+    print(loaded.summary)
+    profile = profile or (ProfileName.GENTLE if on_devices else ScanOptions.profile)
+    policy_file = str(policy.resolve()) if policy else ScanOptions.policy
+    options = ScanOptions(seed, planner, controller, profile, policy_file, perception)
+    # File names often carry a patient's, so the run folder does without.
+    job = ScanJob(settings, loaded.stomach, options, loaded.summary, loaded.actual, backend.value, gui)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with scan_progress() as progress:
         progress("Preparing", 0.0)
         job.check()
-        folder.create(out, job, overwrite)
-        if ros:
-            run_graph(job, out, progress, backend=backend.value, real_time=real_time, network=network)
+        notes = []
+        if (share := unreachable_share(job.scene)) >= WORTH_TELLING:
+            notes.append(f"About {100 * share:.1f} % of the wall is out of the camera's reach on this rig and profile.")
+            print(notes[-1], flush=True)
+        folder.create(out, job, overwrite, extra={"notes": notes})
+        if nodes:
+            run_graph(
+                job,
+                out,
+                progress,
+                real_time=real_time,
+                network=network,
+                faults=fault or (),
+                operated=operated,
+                rviz=rviz,
+            )
         else:
             run_scan(job, out, progress)
     summary = folder.read_summary(out)
-    print(_outcome(summary))
+    print(outcome(summary))
     if (out / folder.REPORT).exists():
         print(f"Report: {out / folder.REPORT}")
     raise typer.Exit(EXIT_STATUS[summary["status"]] or LIMIT_BROKEN * bool(summary["limits_broken"]))
 
 
-def _outcome(summary: dict[str, Any]) -> str:
+def _load(
+    path: Path | None,
+    actual: Path | None,
+    rig: "Rig",
+    seed: int,
+    label: str | None,
+    units: str | None,
+    volume: float | None,
+    lay_flat: bool,
+) -> "LoadedStomach":
+    from capsule_nav.anatomy.generator import generate_stomach
+    from capsule_nav.anatomy.loading import LoadedStomach, load_registered_stomach, load_stomach
+
+    if path is None:
+        if label is not None or units is not None or volume is not None or not lay_flat or actual:
+            raise InputError("--label, --units, --volume, --no-lay-flat and --actual need a stomach's file")
+        if rig.bench.registration:
+            raise InputError("the rig names a bench.registration; give the stomach's file that it was made for")
+        stomach = generate_stomach(seed, rig)
+        return LoadedStomach(stomach, f"Generated a stomach of {stomach.volume * 1e6:.0f} mL from seed {seed}")
+    if rig.bench.registration is None:
+        cubic_metres = None if volume is None else volume * 1e-6
+        return load_stomach(path, rig, label=label, units=units, volume=cubic_metres, lay_flat=lay_flat, actual=actual)
+    if volume:
+        raise InputError("a registered stomach is never distended; leave --volume out")
+    return load_registered_stomach(path, rig, label=label, units=units, actual=actual)
+
+
+def outcome(summary: dict[str, Any]) -> str:
     ending = f"Stopped by the fault {summary['fault']}" if summary["fault"] else summary["status"].capitalize()
     if summary["coverage"] is None:
         return f"{ending} before the capsule flew"
     t97 = "97 % not reached" if summary["t97"] is None else f"97 % after {summary['t97']:.1f} s"
-    broken = f"; limits broken: {', '.join(summary['limits_broken'])}" if summary["limits_broken"] else ""
-    return f"{ending}: {summary['coverage'] * 100:.2f} % of the wall seen in {summary['duration']:.1f} s, {t97}{broken}"
+    lists = {"limits broken": summary["limits_broken"], "alerts": summary.get("alerts")}
+    rest = "".join(f"; {title}: {', '.join(names)}" for title, names in lists.items() if names)
+    return f"{ending}: {summary['coverage'] * 100:.2f} % of the wall seen in {summary['duration']:.1f} s, {t97}{rest}"

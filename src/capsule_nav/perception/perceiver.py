@@ -11,6 +11,7 @@ from capsule_nav.anatomy.wall import Wall
 from capsule_nav.optics import View, lens_pose, square_image
 from capsule_nav.perception.depth import DepthEstimator
 from capsule_nav.perception.frame_check import FrameCheck
+from capsule_nav.perception.landmarks import LandmarkFinder
 from capsule_nav.perception.registration import Registrar
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import CameraFrame, CapsuleState, Percept
@@ -46,8 +47,6 @@ class Perceiver:
 
     def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, landmarks: Mapping[str, Array]) -> None:
         """The planned stomach and its `landmarks` serve only to register it. Ours are found without either."""
-        from capsule_nav.perception.landmarks import LandmarkFinder
-
         self._check, self._depth, self._finder = FrameCheck(rig), DepthEstimator(rig), LandmarkFinder(rig)
         self._history, self._registrar = PoseHistory(rig), Registrar(rig, stomach, wall, landmarks)
         self._examined_at = -np.inf

@@ -25,10 +25,11 @@ POINTS_PER_VIEW, MOST_VIEWS, FARTHEST = 48, 120, 0.075
 NEW_VIEW_TRAVEL, NEW_VIEW_TURN = 0.008, 0.25
 DEPTH_NOISE, WALL_NOISE = 0.04, 0.0005  # relative to the range; metres
 CORRELATION = 2.5  # a view's errors hang together, so its points count for less than their number
-CONTACT_NOISE, LANDMARK_NOISE = 0.0004, 0.012
+CONTACT_NOISE, RESTING_TOLERANCE, LANDMARK_NOISE = 0.0004, 0.001, 0.012
+FIRST_STEPS = 8
 EVIDENCE = 30.0  # χ² of the seven parameters against the planned pose
 TOLERATED, WORTH_FOLLOWING = 0.0025, 0.0012  # of the wall's movement, as a root mean square
-REVISION_INTERVAL, TOP_SIGMAS = 0.5, 2.5
+REVISION_INTERVAL, TOP_SIGMAS, TOP_MARGIN = 0.5, 2.5, 0.001
 MISFIT, RECENT_VIEWS = 2.5, 20
 
 
@@ -40,7 +41,7 @@ class _Sight(NamedTuple):
     rays: Array  # (POINTS_PER_VIEW, 3), from the lens to the wall
     scale_sigma: float  # of all its depths together
     roll_sigma: float
-    body: Array  # the centres of the capsule's two round ends
+    body: Array  # the centres of three balls that fill the capsule
 
 
 class Registrar:
@@ -48,7 +49,7 @@ class Registrar:
         """`landmarks` are the planned stomach's, by name. It does without those that are not given."""
         self._rig, self._grid, self._landmarks = rig, wall.distance, landmarks
         self._centre, self._outline = np.array(stomach.mesh.center_mass), stomach.vertices[::20]
-        self._crest = stomach.top - self._outline[:, 2].max()
+        self._crest = stomach.top - self._outline[:, 2].max() + TOP_MARGIN
         self._parameters, self._covariance = np.zeros(8), np.diag(PRIOR**2)
         self._sights: list[_Sight] = []
         self._resting: Array | None = None
@@ -58,6 +59,11 @@ class Registrar:
     def note_resting(self, capsule: CapsuleState) -> None:
         """The capsule lies on the wall, which says where the wall is far better than depth does."""
         self._resting = self._body(capsule.position, capsule.heading)
+        gap = _distances(self._grid, self._resting)[0].min() - self._rig.capsule.radius
+        if abs(gap) > RESTING_TOLERANCE + self._rig.disturbances.position_noise / 2:
+            for _ in range(FIRST_STEPS):
+                self._improve(None, {})
+            self._revise(-np.inf, surely=True)
 
     def add(self, view: View, depth: Array, scale_sigma: float, landmarks: Mapping[str, Landmark]) -> None:
         axis = view.lens.rotation[:, 2]
@@ -76,12 +82,12 @@ class Registrar:
             self._forget_one()
         self._sights.append(_Sight(view.lens.position, axis, rays, scale_sigma, view.roll_sigma, body))
         sights = _Sight(*map(np.array, zip(*self._sights, strict=True)))
-        for _ in range(max(8 - len(self._sights), 1)):
+        for _ in range(max(FIRST_STEPS - len(self._sights), 1)):
             self._improve(sights, landmarks)
         self._revise(view.time)
 
     def _body(self, centre: Array, heading: Array) -> Array:
-        return centre + np.outer([-1, 1], (self._rig.capsule.half_length - self._rig.capsule.radius) * heading)
+        return centre + np.outer([-1, 0, 1], (self._rig.capsule.half_length - self._rig.capsule.radius) * heading)
 
     def _forget_one(self) -> None:
         """The older view that is most like another."""
@@ -99,14 +105,14 @@ class Registrar:
         outward = np.sum(arms * directions, axis=-1, keepdims=True)
         return np.concatenate([np.cross(arms, directions), directions, outward, np.zeros_like(outward)], axis=-1)
 
-    def _improve(self, sights: _Sight, landmarks: Mapping[str, Landmark]) -> None:
+    def _improve(self, sights: _Sight | None, landmarks: Mapping[str, Landmark]) -> None:
         """One step of Gauss-Newton."""
         placement = self._placement()
         grid = self._grid.moved(placement)
         terms = [
             np.column_stack([np.diag(1 / PRIOR), self._parameters / PRIOR]),
-            self._depth_rows(grid, sights),
-            self._contact_rows(grid, sights.body.reshape(-1, 3)),
+            self._depth_rows(grid, sights) if sights else np.empty((0, 9)),
+            self._contact_rows(grid, sights.body.reshape(-1, 3) if sights else np.empty((0, 3))),
             *(self._landmark_rows(placement, name, landmarks[name]) for name in self._landmarks if name in landmarks),
         ]
         rows = np.vstack(terms)
@@ -142,7 +148,7 @@ class Registrar:
         gaps = inside - self._rig.capsule.radius
         counts = gaps < -CONTACT_NOISE
         if self._resting is not None:
-            counts[:2] = True
+            counts[gaps[:3].argmin()] = True
         rows = np.column_stack([-self._slopes(ends, inward), gaps])[counts] / CONTACT_NOISE
         return rows * np.maximum(np.abs(rows[:, 8:]) / 2, 1.0) ** -0.5
 
@@ -154,7 +160,7 @@ class Registrar:
         )
         return rows / np.sqrt(1 + rows[:, 8] @ rows[:, 8] / 4)
 
-    def _revise(self, now: float) -> None:
+    def _revise(self, now: float, surely: bool = False) -> None:
         current, placement, pose = self.registration, self._placement(), self._parameters[:7]
         outline = placement.apply(self._outline)
         moved = float(np.sqrt(np.square(outline - current.placement.apply(self._outline)).sum(1).mean()))
@@ -170,7 +176,7 @@ class Registrar:
             )
         if not matches:
             self.registration = Registration(current.revision, current.placement, current.top, matches=False)
-        elif due:
+        elif due or surely:
             self.registration, self._revised_at = Registration(current.revision + 1, placement, top), now
 
 

@@ -29,7 +29,7 @@ class LiftOff:
         self.reference = pick_up(scene, resting_pose(scene, capsule, arm), arm.time)
         if self.pose[2] < (floor := hover_floor(limits, self.pose[4])):
             self.reference = self.reference.then(climb(scene, self.pose, floor))
-        self._touched_at, self._climbs = arm.time, 0
+        self._touched_at, self._climbs, self._resting_height = arm.time, 0, capsule.position[2]
         self.flying = False
         self.fault: str | None = None
 
@@ -46,7 +46,8 @@ class LiftOff:
         ):
             self._touched_at = now
         weighed = now >= self._touched_at + WEIGHING_TIME
-        if weighed and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
+        risen = capsule.position[2] > self._resting_height + AIRBORNE  # the twin's wall may not be the real one
+        if weighed and risen and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
             self.fault = "weight-mismatch"
         self.flying = weighed and now >= end - handover
         if not self.flying and now > end + PATIENCE:

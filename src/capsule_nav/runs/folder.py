@@ -1,6 +1,7 @@
 """The run folder: made before a scan, filled while it runs, and scored when it ends."""
 
 import json
+import math
 import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -213,11 +214,14 @@ def _score_summary(job: ScanJob, summary: Summary, flight: Trajectory, result: S
         placement = placement_of(summary)
         twin = (job.stomach.moved(placement), job.wall.moved(placement)) if placement else (job.stomach, job.wall)
         believed = estimated_coverage(job.rig, *twin, flight, blind_spans(summary))
+    found = (summary["landmarks"] or {}).items()
+    errors = [math.dist(place, getattr(job.scanned, name)) for name, place in found if place]
     broken = [margin.name for margin in result.margins if not margin.kept]
     seconds = np.arange((result.figures["duration"] or 0.0) + 1)
     return {
         **result.figures,
         "estimated_coverage": believed,
+        "landmark_error": max(errors, default=None),
         "region_coverage": result.region_coverage,
         "limits_broken": broken,
         "coverage_by_second": coverage_at(seconds, result.seen_at).round(5).tolist(),

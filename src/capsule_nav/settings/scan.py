@@ -31,4 +31,4 @@ class ScanOptions:
     controller: ControllerName = ControllerName.ADP
     profile: ProfileName = ProfileName.FAST
     policy: str = SHIPPED  # or the absolute path of a file from `capsule-nav train policy`
-    perception: bool = False
+    perception: bool = True
