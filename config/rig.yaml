@@ -123,6 +123,7 @@ disturbances:                 # simulation: all off by default
   bubbles: 0                  # how many cling to the wall
   markers: 0                  # how many coloured dots are on the wall
   occlusions: []              # [start, duration] of each time that something covers the lens
+  true_bench: null            # a calibration file that the simulated bench follows in place of array.calibration
   peristalsis:
     depth: 0.0                # a typical wave: 0.007
     period: 20.0

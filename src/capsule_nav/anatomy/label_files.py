@@ -36,6 +36,7 @@ class Segment:
 class LabelMap:
     layers: Array  # indexed by z, y, x and layer
     axes: Array  # columns: the step along each of the first three indices, in LPS, in the file's units
+    origin: Array  # the first voxel's centre, likewise
     segments: list[Segment]
 
     def mask(self, segment: Segment) -> Array:
@@ -70,7 +71,7 @@ def read_label_map(path: Path, suffix: str) -> LabelMap:
         raise _not_labels(f"{len(segments)} different values")
     if not segments:
         raise InputError("the label map is empty: every voxel is 0")
-    return LabelMap(layers, axes, segments)
+    return LabelMap(layers, axes, np.array(image.GetOrigin()[:3]), segments)
 
 
 def _read_image(path: Path, suffix: str) -> sitk.Image:

@@ -26,6 +26,7 @@ class Drawing:
 
     mask: Array
     axes: Array  # columns: the step along each index, in metres
+    start: Array  # the indices at which the box begins
 
     @classmethod
     def from_mask(cls, mask: Array, axes: Array, notes: list[str]) -> Self:
@@ -41,7 +42,8 @@ class Drawing:
             raise InputError(f"the label is in separate pieces, the largest with {share:.0%} of it; join them")
         if len(sizes) > 2:
             notes.append("islands dropped")
-        return cls(piece[_box(piece)], axes)
+        box = _box(piece)
+        return cls(piece[box], axes, np.array([side.start for side in box]))
 
     @property
     def volume(self) -> float:
@@ -51,6 +53,11 @@ class Drawing:
     def points(self) -> Array:
         """The centres of the outer voxels, in metres."""
         return np.argwhere(self.mask & ~ndimage.binary_erosion(self.mask)) @ self.axes.T
+
+    @property
+    def wall_origin(self) -> Array:
+        """Where the origin of `wall_of`'s result lies, from the label map's first voxel."""
+        return self.axes @ self.start + self.points.min(axis=0) - _MARGIN
 
 
 def wall_of(drawing: Drawing, capsule_radius: float, volume: float, notes: list[str]) -> trimesh.Trimesh:

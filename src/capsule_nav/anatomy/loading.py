@@ -1,6 +1,8 @@
 """From a user's mesh or CT label map to a stomach on the bench."""
 
-from dataclasses import dataclass
+import hashlib
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,12 @@ from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from capsule_nav.anatomy.mesh_files import MESH_SUFFIXES, read_mesh
 from capsule_nav.anatomy.mesh_repair import closed_wall, main_surface
-from capsule_nav.anatomy.placement import place_on_bench
+from capsule_nav.anatomy.placement import placed, registered_placement, simulated_placement
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
+from capsule_nav.settings.registration import read_registration
 from capsule_nav.settings.rig import Capsule, Rig
+from capsule_nav.signals import Placement
 from capsule_nav.vectors import Array
 
 LABEL_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
@@ -20,12 +24,27 @@ UNITS = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
 DISTENDED_VOLUME = 1e-3
 _POSSIBLE_VOLUMES = (30e-6, 5e-3)
 _USUAL_HULLS = (150e-6, 6e-3)  # volumes of the convex hull, from which units are inferred
+_SAME_PLACE = 0.1
 
 
 @dataclass(frozen=True)
 class LoadedStomach:
     stomach: Stomach
     summary: str  # one line: what was read and what was done to it, with no text from the file
+    actual: Stomach | None = None
+
+
+@dataclass(frozen=True)
+class UnplacedStomach:
+    stomach: Stomach  # in the file's own coordinates, in metres
+    reading: str
+    units: str
+    scale: float  # by which it was distended
+
+    def at(self, placement: Placement, actual: Stomach | None = None) -> LoadedStomach:
+        stomach = placed(self.stomach, placement)
+        size = _measures(stomach.volume, np.ptp(stomach.vertices, axis=0)[[1, 0, 2]])
+        return LoadedStomach(stomach, f"{self.reading}; on the bench {size}", actual and placed(actual, placement))
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,8 @@ class _Wall:
     mesh: trimesh.Trimesh
     reading: str
     volume: float
+    units: str
+    origin: Array = field(default_factory=lambda: np.zeros(3))  # of the mesh, in the file's coordinates
 
 
 def load_stomach(
@@ -45,12 +66,59 @@ def load_stomach(
     units: str | None = None,
     volume: float | None = None,
     lay_flat: bool = True,
+    actual: Path | None = None,
 ) -> LoadedStomach:
     """Reads, cleans and places a stomach.
 
     `volume` is the volume to bring it to, in m³. With 0 it is never distended. With None, a label map of less than
     a litre is distended to one, since stomachs lie collapsed in CT, and a mesh keeps its size.
+    `actual` is a second file in the same coordinates, which is scaled and moved exactly as the first.
     """
+    read = read_stomach(path, rig, label, units, volume)
+    return read.at(simulated_placement(read.stomach, rig, lay_flat), _read_like(read, actual, rig, label, volume))
+
+
+def load_registered_stomach(
+    path: Path, rig: Rig, *, label: str | None = None, units: str | None = None, actual: Path | None = None
+) -> LoadedStomach:
+    """Reads and cleans a stomach, and puts it where `bench.registration` says. It is never distended."""
+    if (source := rig.bench.registration) is None:
+        raise InputError("the rig names no bench.registration; make one with `capsule-nav register`")
+    registration = read_registration(source)
+    if file_digest(path) != registration.stomach_sha256:
+        raise InputError(f"{source}: made for another stomach file than {path}; register this one")
+    for option, given, used in (("--label", label, registration.label), ("--units", units, registration.units)):
+        if given not in (None, used):
+            raise InputError(f"{source}: not made with {option} {given}; leave that out, or register again")
+    read = read_stomach(path, rig, registration.label, registration.units, 0.0)
+    placement = registered_placement(read.stomach, registration, rig)
+    return read.at(placement, _read_like(read, actual, rig, registration.label, 0.0))
+
+
+def _read_like(
+    planned: UnplacedStomach, path: Path | None, rig: Rig, label: str | None, volume: float | None
+) -> Stomach | None:
+    if path is None:
+        return None
+    read = read_stomach(path, rig, label, planned.units, volume)
+    stomach = read.stomach.moved(Placement(scale=planned.scale / read.scale))
+    if (apart := math.dist(stomach.mesh.centroid, planned.stomach.mesh.centroid)) > _SAME_PLACE:
+        raise InputError(f"{path}: lies {apart * 1e3:.0f} mm from the planned stomach, so not in the same coordinates")
+    return stomach
+
+
+def file_digest(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_stomach(path: Path, rig: Rig, label: str | None, units: str | None, volume: float | None) -> UnplacedStomach:
+    """As `load_stomach`, but it stays where the file has it: a label map in LPS."""
     if units is not None and units not in UNITS:
         raise InputError(f"--units must be one of {', '.join(UNITS)}, not {units!r}")
     if volume:
@@ -61,7 +129,7 @@ def load_stomach(
         scale = float(np.cbrt(wall.volume / wall.mesh.volume)) if wall.volume else 1.0
         if round(scale, 2) != 1:
             notes.append(f"scaled by {scale:.2f}")
-        stomach = Stomach.from_mesh(wall.mesh.vertices * scale, wall.mesh.faces)
+        stomach = Stomach.from_mesh((wall.mesh.vertices + wall.origin) * scale, wall.mesh.faces)
         _check_room(stomach, rig.capsule)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -69,9 +137,7 @@ def load_stomach(
         raise InputError(f"{path}: the shape is flat and encloses nothing") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    stomach = place_on_bench(stomach, rig, lay_flat=lay_flat)
-    placed = _measures(stomach.volume, np.ptp(stomach.vertices, axis=0)[[1, 0, 2]])
-    return LoadedStomach(stomach, "; ".join([f"Read {wall.reading}", *notes, f"on the bench {placed}"]))
+    return UnplacedStomach(stomach, "; ".join([f"Read {wall.reading}", *notes]), wall.units, scale)
 
 
 def _read_wall(
@@ -104,7 +170,7 @@ def _wall_from_mesh(path: Path, units: str | None, volume: float, notes: list[st
         raise InputError(f"in {units} the mesh is {length:.4g} mm long, which no stomach is; check --units")
     mesh = closed_wall(trimesh.Trimesh(surface.vertices * UNITS[units], surface.faces, process=False), notes)
     _check_volume(mesh.volume, "the mesh holds", "check --units")
-    return _Wall(mesh, f"a mesh in {units}: {_measures(mesh.volume, _size(mesh.vertices))}", volume)
+    return _Wall(mesh, f"a mesh in {units}: {_measures(mesh.volume, _size(mesh.vertices))}", volume, units)
 
 
 def _wall_from_labels(
@@ -124,7 +190,8 @@ def _wall_from_labels(
     if volume is None:
         volume = DISTENDED_VOLUME if drawing.volume < DISTENDED_VOLUME else 0.0
     reading = f"{choice} in {units}: {_measures(drawing.volume, _size(drawing.points))}"
-    return _Wall(wall_of(drawing, capsule.radius, volume, notes), reading, volume)
+    origin = labels.origin * UNITS[units] + drawing.wall_origin
+    return _Wall(wall_of(drawing, capsule.radius, volume, notes), reading, volume, units, origin)
 
 
 def _check_volume(volume: float, subject: str, advice: str) -> None:

@@ -1,4 +1,4 @@
-"""Laying a stomach on the simulated bench, by rotation and translation alone."""
+"""Laying a stomach on the bench, by rotation and translation alone."""
 
 from dataclasses import replace
 
@@ -8,22 +8,49 @@ from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.anatomy.stomach import Stomach
+from capsule_nav.errors import InputError
+from capsule_nav.magnetics.calibration import load_calibration
+from capsule_nav.settings.registration import BenchRegistration
 from capsule_nav.settings.rig import Rig
+from capsule_nav.signals import Placement
 from capsule_nav.vectors import Array
 
 _FLAT_ENOUGH = 1.1  # times the least depth
 _MIN_SEPARATION = 5e-7  # two steps of a float32, anywhere within 4 m of the base
+_ARRAY_REACH = 0.2  # from the stomach's middle to the nearest sensor
 
 
 def place_on_bench(stomach: Stomach, rig: Rig, *, lay_flat: bool = True) -> Stomach:
-    """The stomach with its long axis along base y, the fundus towards -y. Without `lay_flat`, z stays up."""
-    tilt = _flattest_rotation(stomach.vertices) if lay_flat else np.eye(3)
-    rotation = _turn_along_y(stomach, tilt) @ tilt
-    vertices = _separated(stomach.mesh) @ rotation.T
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
-    vertices += np.array(rig.bench.stomach_position) - np.append((low + high)[:2] / 2, low[2])
+    return placed(stomach, simulated_placement(stomach, rig, lay_flat))
+
+
+def placed(stomach: Stomach, placement: Placement) -> Stomach:
+    vertices = placement.apply(_separated(stomach.mesh))
     fundus, antrum = vertices[[stomach.progress.argmin(), stomach.progress.argmax()]]
     return replace(stomach, vertices=vertices, fundus=fundus, antrum=antrum)
+
+
+def simulated_placement(stomach: Stomach, rig: Rig, lay_flat: bool) -> Placement:
+    """Turns the long axis along base y, the fundus towards -y. Without `lay_flat`, z stays up."""
+    tilt = _flattest_rotation(stomach.vertices) if lay_flat else np.eye(3)
+    rotation = _turn_along_y(stomach, tilt) @ tilt
+    vertices = stomach.vertices @ rotation.T
+    low, high = vertices.min(axis=0), vertices.max(axis=0)
+    return Placement(rotation, 1.0, np.array(rig.bench.stomach_position) - np.append((low + high)[:2] / 2, low[2]))
+
+
+def registered_placement(stomach: Stomach, registration: BenchRegistration, rig: Rig) -> Placement:
+    """Raises InputError if it puts the stomach far from the array, under it or around it."""
+    placement = Placement(Rotation.from_rotvec(registration.rotation).as_matrix(), 1.0, np.array(registration.shift))
+    mesh, sensors = stomach.moved(placement).mesh, load_calibration(rig).sensor_positions
+    middle = mesh.bounds.mean(axis=0)
+    distance = np.linalg.norm(sensors - middle, axis=1).min()
+    if distance > _ARRAY_REACH or middle[2] < sensors[:, 2].min() or mesh.contains(sensors).any():
+        raise InputError(
+            f"the registration puts the stomach's middle at {np.round(middle, 3).tolist()} m, which is not over the "
+            f"array at {np.round(sensors.mean(axis=0), 3).tolist()} m; both must be in `base`, not `base_link`"
+        )
+    return placement
 
 
 def _flattest_rotation(vertices: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,9 +11,15 @@ from capsule_nav.errors import InputError
 
 
 def calibrate(
-    sweep: Annotated[Path, typer.Argument(help="The recorded sweep (.npz); docs/calibration.md gives its format.")],
+    sweep: Annotated[Path, typer.Argument(help="The sweep (.npz): read, or first recorded with --backend.")],
     out: Annotated[Path, typer.Option(help="The calibration file (YAML) to write.")],
     rig: RigOption = None,
+    backend: Annotated[
+        Literal["hardware", "emulated"] | None, typer.Option(help="First record SWEEP, by moving this bench's arm.")
+    ] = None,
+    keep_out: Annotated[
+        float | None, typer.Option(help="With --backend: z in `base`, in m, of the highest thing over the array.")
+    ] = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="First write SWEEP, from an uncalibrated twin.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Picks the twin's errors.")] = 0,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
@@ -30,9 +36,23 @@ def calibrate(
     settings = load_rig(rig)
     if out.resolve() in (sweep.resolve(), rig and rig.resolve()):
         raise InputError(f"{out}: is one of the inputs; name another file for the calibration")
+    if (backend is None) != (keep_out is None) or (backend and simulate):
+        raise InputError(
+            "--backend needs --keep-out, the measured height of what stands on the array, and no --simulate"
+        )
     check_writable(out, force)
-    if simulate:
+    if simulate or backend:
         check_writable(sweep, force)
+    if not simulate:
+        settings = settings.changed({"array": {"calibration": None}})  # the file may be the one that is to be made
+    if keep_out is not None:
+        from capsule_nav.runs.calibration import record_emulated_sweep, record_sweep
+
+        if backend == "hardware":
+            write_sweep(record_sweep(settings, keep_out, _confirm, _confirm), sweep)
+        else:
+            write_sweep(record_emulated_sweep(settings, keep_out, seed), sweep)
+    elif simulate:
         rng = np.random.default_rng(seed)
         write_sweep(Sweep.of(*simulated_sweep(settings, rng, *uncalibrated(settings, rng))), sweep)
     result = fit_sweep(settings, read_sweep(sweep, settings.array.count))
@@ -52,3 +72,10 @@ def calibrate(
     if result.dead_sensors:
         print(f"Dead      sensors {', '.join(map(str, result.dead_sensors))}; calibrate again once they work")
     print(f"Wrote {out}. Name it under array.calibration in your rig file.")
+
+
+def _confirm(question: str) -> None:
+    try:
+        typer.confirm(question, abort=True)
+    except typer.Abort as error:
+        raise InputError("not confirmed; nothing was written") from error

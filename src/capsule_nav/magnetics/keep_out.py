@@ -1,7 +1,8 @@
-"""How far above the stomach the EPM stays."""
+"""How far above the stomach and the array the EPM stays."""
 
 import numpy as np
 
+from capsule_nav.magnetics.dipole import MU0_OVER_4PI
 from capsule_nav.magnetics.flight import flight_model
 from capsule_nav.settings.registration import read_registration
 from capsule_nav.settings.rig import Profile, Rig
@@ -21,6 +22,11 @@ def pull_clearance(rig: Rig) -> float:
     under_epm = (strength / rig.wall.max_pull) ** 0.25 * np.cos(bearing)
     under_ceiling = model.radius + model.half_span * np.cos(lean) - rig.wall.max_penetration
     return float((under_epm - under_ceiling).max())
+
+
+def sweep_height(rig: Rig) -> float:
+    """Over the array: a little beyond where the EPM saturates a sensor."""
+    return 1.15 * (2.0 * MU0_OVER_4PI * rig.epm.moment / rig.array.full_scale) ** (1 / 3)
 
 
 def flown_rig(rig: Rig, profile: Profile) -> Rig:

@@ -25,10 +25,10 @@ LIFT_SHARE = 0.5  # of the capsule's weight: the most that the passing EPM may c
 def plan_arming(rig: Rig, outline: Array, arm: ArmState, capsule: CapsuleState | None) -> Move:
     """The move to the start pose of a scan. Raises Refused if there is none. The arguments are as the supervisor's."""
     if capsule is None or capsule.lost or not np.isfinite([capsule.position, capsule.heading]).all():
-        raise Refused("cannot arm: the array does not see the capsule; put it in the stomach, over the array")
+        raise Refused("the array does not see the capsule; put it in the stomach, over the array")
     outside = math.dist(capsule.position, capsule.position.clip(outline.min(axis=0), outline.max(axis=0)))
     if outside > CAPSULE_TOLERANCE:
-        raise Refused(f"cannot arm: the capsule lies {outside * 1e3:.0f} mm outside the stomach; register it again")
+        raise Refused(f"the capsule lies {outside * 1e3:.0f} mm outside the stomach; register it again")
     space, place, distance = Workspace(rig, outline), as_vec(capsule.position), rig.bench.start_distance
     moment = moment_direction((0.0, 0.0, -distance), as_vec(capsule.heading))
     return plan_move(space, arm, hanging_over(space.bounds.servo.arm, place, moment, distance), place)
@@ -37,18 +37,18 @@ def plan_arming(rig: Rig, outline: Array, arm: ArmState, capsule: CapsuleState |
 def plan_move(space: Workspace, arm: ArmState, goal: Array, capsule: Vec = NOWHERE) -> Move:
     """To `goal`, or to the same pose by fewer turns. The move leaves a resting capsule where it is."""
     if not (np.isfinite(arm.angles).all() and np.abs(arm.speeds).max() < 10 * STILL):
-        raise Refused("cannot arm: the arm is moving, or its readings are not numbers")
+        raise Refused("the arm is moving, or its readings are not numbers")
     if not np.isfinite(goal).all():
-        raise Refused("cannot arm: the start pose is out of the arm's reach")
+        raise Refused("the start pose is out of the arm's reach")
     goal, ways = _nearest_winding(goal, arm.angles, space.rig.arm.joint_range), _Ways(space, capsule)
     if (rooms := space.rooms(space.bounds, goal[None], capsule)).min() < 0.0:
-        raise Refused(f"cannot arm: at the start pose {space.limits[rooms.argmin()].words}")
+        raise Refused(f"at the start pose {space.limits[rooms.argmin()].words}")
     if np.abs(goal - arm.angles).max() < ARRIVED:
         return Move.through(space.rig, [arm.angles])
     if (corners := ways.search(arm.angles, goal)) is None:
         rooms, angles = ways.rooms(arm.angles), ", ".join(f"{angle:.0f}°" for angle in np.degrees(goal))
         cause = f" from here, where {space.limits[rooms.argmin()].words}" if rooms.min() < 0.0 else ""
-        raise Refused(f"cannot arm: found no free way{cause}; with the pendant, bring the joints near {angles}")
+        raise Refused(f"found no free way{cause}; with the pendant, bring the joints near {angles}")
     return Move.through(space.rig, corners)
 
 

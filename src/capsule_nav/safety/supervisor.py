@@ -30,6 +30,7 @@ class Supervisor:
         self._arm: ArmState | None = None
         self.brakings = 0
         self.reset()
+        self._warm_up()
 
     def reset(self) -> None:
         """For the operator alone: clears the fault. The arm stays still until it is commanded anew."""
@@ -84,6 +85,14 @@ class Supervisor:
         enqueue(self._queue, oldest, self._acts_at(time, now), speeds)
         return JointCommand(time, speeds)
 
+    def _warm_up(self) -> None:
+        """Loading the kernels takes longer than a command may be late."""
+        arm = ArmState(0.0, np.ones(6), np.zeros(6))
+        self._ahead(arm, 0.0, 0.0)
+        self._nearest(arm.angles, arm.speeds, np.zeros(6))
+        self._rooms(self._space.bounds, arm.angles, arm.speeds, np.zeros(6), 1.0, NOWHERE)
+        enqueue(empty_queue(), 0.0, 0.0, arm.speeds)
+
     def _take(self, command: JointCommand | None, arm: ArmState | None, now: float, transit: bool) -> None:
         """Keeps the inputs that are sound, and trips on the others."""
         stale_after = self._rig.safety.stale_after
@@ -126,7 +135,7 @@ class Supervisor:
                 return self._retreat(arm, now)
             if min(braking[EPM_HEIGHT], braking[WRIST_HEIGHT]) < 0.0 and not self._transit:
                 # The keep-out has risen around the arm, and the servo's nearest motion leads out of it.
-                solve(bounds.servo, angles, speeds, *epm_twist(forward(bounds.servo.arm, angles), command), command)
+                self._nearest(angles, speeds, command)
                 least = self._rooms(bounds, angles, speeds, command, hold, capsule)
             self.limit = self._broken(least, braking)
         if self.limit is None:
@@ -150,9 +159,13 @@ class Supervisor:
         least, braking = (self._rooms(bounds, angles, speeds, each, hold, NOWHERE) for each in (command, np.zeros(6)))
         return np.zeros(6) if self._broken(least, braking) else command
 
+    def _nearest(self, angles: Array, speeds: Array, command: Array) -> None:
+        servo = self._space.bounds.servo
+        solve(servo, angles, speeds, *epm_twist(forward(servo.arm, angles), command), command)
+
     def _broken(self, least: Array, braking: Array) -> str | None:
         """An arm that is past a limit may move, as long as it gets no further past than braking would take it."""
-        broken = np.flatnonzero(~(least >= np.minimum(braking, 0.0)))
+        broken = np.flatnonzero(~(least >= np.minimum(braking, 0.0) - ROUNDING))
         return self._space.limits[broken[0]].fault if len(broken) else None
 
     def _acts_at(self, time: float, now: float) -> float:

@@ -24,6 +24,7 @@ FILE_SETTINGS = (
     ("camera", "templates"),
     ("camera", "depth_network"),
     ("bench", "registration"),
+    ("disturbances", "true_bench"),
     ("devices", "camera_calibration"),
 )
 
@@ -211,6 +212,7 @@ class Disturbances(Section):
     bubbles: int = Field(ge=0, le=500)
     markers: int = Field(ge=0, le=100)
     occlusions: tuple[tuple[Seconds, Seconds], ...] = Field(max_length=100)
+    true_bench: Path | None
     peristalsis: Peristalsis
 
 
@@ -254,6 +256,11 @@ class Rig(Section):
     @property
     def density(self) -> float:
         return DENSITY[self.medium]
+
+    def as_simulated(self) -> "Rig":
+        """For the simulator alone: the bench as it really is, which the calibration only estimates."""
+        truth = self.disturbances.true_bench
+        return self.changed({"array": {"calibration": truth}}) if truth else self
 
     def changed(self, changes: dict[str, Any], source: object = "settings") -> "Rig":
         """A validated copy, e.g. `rig.changed({"loop": {"latency": 0.06}})`."""

@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.magnetics.array_layout import array_pose
-from capsule_nav.magnetics.dipole import MU0_OVER_4PI
+from capsule_nav.magnetics.keep_out import sweep_height
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame
 from capsule_nav.sim.magnetometers import ArrayErrors
@@ -41,10 +41,9 @@ def uncalibrated(rig: Rig, rng: np.random.Generator) -> tuple[Magnets, ArrayErro
 def simulated_sweep(rig: Rig, rng: np.random.Generator, magnets: Magnets, errors: ArrayErrors) -> tuple[Events, Events]:
     """The EPM wanders and turns over the empty array; then it stands still, and the capsule lies over the array."""
     bench, origin = ScriptedBench(rig, rng, magnets, errors), array_pose(rig)[1]
-    saturating = (2.0 * MU0_OVER_4PI * rig.epm.moment / rig.array.full_scale) ** (1 / 3)
     times = np.linspace(0.0, SWEEP_TIME, 400)
     waves = np.sin(np.outer(times, (0.9, 1.3, 0.7, 0.5, 1.1)))
-    centres = origin + (0.0, 0.0, 1.15 * saturating) + waves[:, :3] * (0.08, 0.12, 0.04)
+    centres = origin + (0.0, 0.0, sweep_height(rig)) + waves[:, :3] * (0.08, 0.12, 0.04)
     angles = np.unwrap(angles_for(rig, pose_of(centres, 3.0 * waves[:, 3], 0.9 * waves[:, 4])), axis=0)
     empty = list(bench.play(CubicSpline(times, angles), CubicSpline(times, np.zeros((len(times), 6)))))
 
