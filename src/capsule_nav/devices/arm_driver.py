@@ -10,16 +10,16 @@ import numpy as np
 
 from capsule_nav.arm.kinematics import arm_model
 from capsule_nav.devices.arm_reader import ArmReader
+from capsule_nav.devices.control_process import ControlProcess
 from capsule_nav.devices.faults import DeviceFault
-from capsule_nav.devices.robot_link import CYCLE, connect, ur_rtde, within
+from capsule_nav.devices.robot_link import CYCLE, connect
 from capsule_nav.devices.tool_pose import matched_angles, pose_gap
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import JointCommand
 from capsule_nav.vectors import Array
 
-STATUS_RATE = 62.5  # the control link reads only whether the script is ready, and each packet costs CPU
 STEP_TIMEOUT = 8.0  # ur_rtde takes four of them to stop somebody else's program
-CLOSING = 2.0
+BRAKING = 1.0
 MAX_GAP, MAX_TURN = 0.01, 0.02  # between nominal kinematics and the controller's, which are factory-calibrated
 FULL_SPEED = 0.98
 AT_REST = 0.005
@@ -37,15 +37,13 @@ class ArmDriver:
         self._watchdog = rig.safety.stale_after + rig.loop.period
         self._cycle = CYCLE[rig.devices.robot_model]
         self._fault: DeviceFault | None = None
-        self._watched, self._closed, self._last_time = False, False, -math.inf
+        self._watched, self._last_time = False, -math.inf
         reader.check()
         if reader.newest.speed_slider < FULL_SPEED:
             raise DeviceFault(
                 "speed-scaling", f"the speed slider is at {reader.newest.speed_slider:.0%}; set it to 100%"
             )
-        interface = ur_rtde("rtde_control").RTDEControlInterface
-        # Told to upload the script itself, ur_rtde does so again after every dropped link, and without the watchdog.
-        self._robot = connect(rig, lambda address: interface(address, STATUS_RATE, interface.FLAG_NO_WAIT))
+        self._robot = connect(rig, ControlProcess)
         try:
             self._set_up()
         except BaseException:
@@ -66,11 +64,19 @@ class ArmDriver:
             self._move(STILL)
 
     def close(self) -> None:
-        """Stop the arm and the program."""
-        if not self._closed:
-            self._closed = True
-            self._fault = self._fault or DeviceFault("device-closed", "the arm has been released")
-            within(CLOSING, self._shut_down)
+        """Stop the arm and the program. If the link is dead, none of this arrives, and the watchdog does it."""
+        self._fault = self._fault or DeviceFault("device-closed", "the arm has been released")
+        deadline = time.monotonic() + BRAKING
+        try:
+            with suppress(DeviceFault):
+                while self._watched and self._speed(STILL) and time.monotonic() < deadline:
+                    time.sleep(self._rig.loop.period)
+                    self._reader.check()
+                    if np.abs(self._reader.newest.state.speeds).max() < AT_REST:
+                        break
+            self._ask("stopScript", timeout=BRAKING)
+        finally:
+            self._robot.close()
 
     def __enter__(self) -> Self:
         return self
@@ -79,12 +85,12 @@ class ArmDriver:
         self.close()
 
     def _set_up(self) -> None:
-        robot, reader, devices = self._robot, self._reader, self._rig.devices
+        reader, devices = self._reader, self._rig.devices
         reader.matched_to = None
-        self._call("upload the control script", robot.reuploadScript)
-        self._await("start the control script", robot.isProgramRunning)
-        self._call("set the payload", lambda: robot.setPayload(devices.payload_mass, list(devices.payload_centre)))
-        self._call("set the TCP", lambda: robot.setTcp([*self._model.mount, 0.0, 0.0, 0.0]))
+        self._demand("take the control script", "reuploadScript")
+        self._await("start the control script", lambda: self._ask("isProgramRunning"))
+        self._demand("set the payload", "setPayload", devices.payload_mass, list(devices.payload_centre))
+        self._demand("set the TCP", "setTcp", [*self._model.mount, 0.0, 0.0, 0.0])
         set_at = time.monotonic()
         self._await("report its TCP", lambda: reader.newest.state.time > set_at + 2 * self._cycle)
         self._await("reach full speed scaling", lambda: reader.newest.speed_scaling >= FULL_SPEED)
@@ -99,17 +105,27 @@ class ArmDriver:
         matched_angles(self._model, report.state.angles, report.tool_pose)  # compiled here, not in the reader's thread
         reader.matched_to = self._model
 
-    def _call(self, what: str, call: Callable[[], object]) -> None:
-        if not within(STEP_TIMEOUT, call):
-            self._reader.check()
-            raise DeviceFault("arm-refused", f"the robot did not {what}; see the pendant's log")
+    def _ask(self, method: str, *arguments: object, timeout: float = STEP_TIMEOUT) -> bool:
+        try:
+            return bool(self._robot.call(method, *arguments, timeout=timeout))
+        except (ConnectionError, RuntimeError):
+            return False
+
+    def _demand(self, what: str, method: str, *arguments: object) -> None:
+        if not self._ask(method, *arguments):
+            self._refused(what)
 
     def _await(self, what: str, done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + STEP_TIMEOUT
-        while not done() and time.monotonic() < deadline:
+        while not done():
             self._reader.check()
+            if time.monotonic() > deadline:
+                self._refused(what)
             time.sleep(self._cycle)
-        self._call(what, done)
+
+    def _refused(self, what: str) -> None:
+        self._reader.check()
+        raise DeviceFault("arm-refused", f"the robot did not {what}; see the pendant's log")
 
     @contextmanager
     def _latching(self) -> Iterator[None]:
@@ -120,7 +136,7 @@ class ArmDriver:
             yield
         except DeviceFault as fault:
             self._fault = fault
-            within(self._watchdog, lambda: self._speed(STILL))
+            self._speed(STILL)
             raise
 
     def _check_robot(self) -> None:
@@ -145,7 +161,7 @@ class ArmDriver:
 
     def _move(self, speeds: Array) -> None:
         if not self._watched:
-            self._call("arm its watchdog", lambda: self._robot.setWatchdog(1 / self._watchdog))
+            self._demand("arm its watchdog", "setWatchdog", 1 / self._watchdog)
             self._watched, speeds = True, STILL  # arming took some cycles, so the command is old by now
         if not self._speed(speeds):
             self._reader.check()
@@ -153,20 +169,8 @@ class ArmDriver:
 
     def _speed(self, speeds: Array) -> bool:
         # The robot looks for a new target only after `time`, so that is one cycle. It is no timeout.
-        connected = self._robot.isConnected()  # or else the call would reconnect
-        return connected and self._robot.speedJ(speeds.tolist(), self._rig.arm.joint_acceleration, self._cycle)
-
-    def _shut_down(self) -> None:
-        """If the link is dead, none of this arrives, and the watchdog stops the arm instead."""
-        with suppress(DeviceFault, RuntimeError):
-            while self._watched and self._speed(STILL):
-                time.sleep(self._rig.loop.period)
-                self._reader.check()
-                if np.abs(self._reader.newest.state.speeds).max() < AT_REST:
-                    break
-        if self._robot.isConnected():
-            self._robot.stopScript()
-        self._robot.disconnect()
+        acceleration = self._rig.arm.joint_acceleration
+        return self._ask("speedJ", speeds.tolist(), acceleration, self._cycle, timeout=self._watchdog)
 
 
 def _program_stopped() -> DeviceFault:

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from capsule_nav.arm.kinematics import ArmModel
 from capsule_nav.devices.clock import DeviceClock
 from capsule_nav.devices.faults import DeviceFault
 from capsule_nav.devices.feed import Feed
-from capsule_nav.devices.robot_link import CYCLE, connect, ur_rtde
+from capsule_nav.devices.robot_link import CYCLE, connect
 from capsule_nav.devices.tool_pose import matched_angles
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState
@@ -60,8 +61,7 @@ class ArmReader(Feed[ArmState]):
         self.matched_to: ArmModel | None = None  # set once the robot's TCP is known to be this model's EPM
         self._stale_after, self._cycle = rig.safety.stale_after, CYCLE[rig.devices.robot_model]
         self._clock, self._stamp, self._doubts = DeviceClock(), -math.inf, 0
-        interface = ur_rtde("rtde_receive").RTDEReceiveInterface
-        self._robot = connect(rig, lambda address: interface(address, variables=VARIABLES))
+        self._robot = connect(rig, _receive_interface)
         self._start(DeviceFault("arm-stale", "the robot sends no state"))
 
     def read(self, timeout: float = 0.0) -> list[ArmState]:
@@ -100,6 +100,14 @@ class ArmReader(Feed[ArmState]):
 
     def _release(self) -> None:
         self._robot.disconnect()
+
+
+def _receive_interface(address: str) -> Any:
+    try:
+        from rtde_receive import RTDEReceiveInterface
+    except ImportError as error:
+        raise DeviceFault("arm-unavailable", "ur_rtde is not installed; install capsule_nav[bench]") from error
+    return RTDEReceiveInterface(address, variables=VARIABLES)
 
 
 def _check_safety(status: int, mode: int) -> None:

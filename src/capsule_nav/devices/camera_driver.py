@@ -13,13 +13,13 @@ from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import CameraFrame
 
 OPEN_TIMEOUT = 5.0
-SILENCE = 1.0  # beyond two frame periods
+SILENCE = 1.0  # a radio link drops out for moments, and the scan can wait for the camera
 # By default FFmpeg studies a stream for seconds, and then plays those seconds late.
 PROMPT_STREAM = "fflags;nobuffer|flags;low_delay|fpsprobesize;0|analyzeduration;100000|rtsp_flags;prefer_tcp"
 
 
 class CameraDriver(Feed[CameraFrame]):
-    def __init__(self, rig: Rig, silence: float = SILENCE) -> None:
+    def __init__(self, rig: Rig) -> None:
         super().__init__(kept=1)
         source, calibration = rig.devices.camera_source, rig.devices.camera_calibration
         if source is None:
@@ -28,7 +28,7 @@ class CameraDriver(Feed[CameraFrame]):
             raise DeviceFault("camera-uncalibrated", "set devices.camera_calibration to its ROS calibration file")
         self.frames = 0  # that have arrived, handed out or not
         self._lens = Lens(calibration, camera_model(rig))
-        self._silence, self._arrived = silence + 2 / rig.camera.frame_rate, time.monotonic()
+        self._silence, self._arrived = SILENCE + rig.safety.stale_after + 2 / rig.camera.frame_rate, time.monotonic()
         self._capture = self._open(source, rig.camera.frame_rate)
         # The source is not quoted, since a URL may hold a password.
         if not self._capture.isOpened():

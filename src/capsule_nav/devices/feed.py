@@ -82,6 +82,6 @@ class Feed(ABC, Generic[Reading]):
         except Exception as error:
             fault = DeviceFault("driver-error", f"{self._thread.name} failed: {error!r}")
         with self._changed:
-            self._fault = fault
+            self._fault = self._fault or fault
             self._changed.notify_all()
         self._release()

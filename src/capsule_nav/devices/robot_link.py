@@ -1,11 +1,8 @@
 """Reaching a UR controller through ur_rtde, whose constructors and blocking calls have no useful timeout."""
 
-import importlib
 import socket
-import threading
 import time
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from capsule_nav.devices.faults import DeviceFault
@@ -15,13 +12,6 @@ RTDE_PORT = 30004
 CYCLE = {"ur5": 0.008, "ur5e": 0.002}
 ATTEMPTS, PAUSE, ANSWER_TIMEOUT = 3, 0.3, 1.0
 ASK_PROTOCOL_2 = b"\x00\x05V\x00\x02"
-
-
-def ur_rtde(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise DeviceFault("arm-unavailable", "ur_rtde is not installed; install capsule_nav[bench]") from error
 
 
 def connect(rig: Rig, interface: Callable[[str], Any]) -> Any:
@@ -52,12 +42,3 @@ def connect(rig: Rig, interface: Callable[[str], Any]) -> Any:
         f"no RTDE link to {address} after {ATTEMPTS} attempts ({cause}); check the robot's power, the cable, "
         "devices.robot_address, and that the RTDE service is enabled",
     )
-
-
-def within(seconds: float, call: Callable[[], object]) -> bool:
-    """Whether the call returned something true in time. If it is stuck, it is left behind."""
-    results: list[object] = []
-    thread = threading.Thread(target=lambda: results.append(call()), daemon=True)
-    thread.start()
-    thread.join(seconds)
-    return any(results)

@@ -19,14 +19,17 @@ class ArrayPort:
     def __init__(self, rig: Rig, path: Path, rng: np.random.Generator) -> None:
         """`path` leads to the terminal only while it is ours, since its number is soon given to another."""
         self.path, self.noisy = path, False
-        self._rng = rng
+        self._rng, self._rate = rng, rig.array.rate
+        self._first: float | None = None
         self._counts_per_gauss = min(round(GAUSS / rig.array.resolution), 0xFFFF)
         self._ends: tuple[int, ...] = os.openpty()
         tty.setraw(self._ends[1])
         os.set_blocking(self._ends[0], False)
         path.symlink_to(os.ttyname(self._ends[1]))
 
-    def send(self, frame: ArrayFrame, counter: int) -> None:
+    def send(self, frame: ArrayFrame) -> None:
+        self._first = frame.time if self._first is None else self._first
+        counter = round((frame.time - self._first) * self._rate)  # which counts the frames that the twin dropped
         counts = np.rint(frame.field * (self._counts_per_gauss / GAUSS)).clip(-32768, 32767)
         microseconds = FIRST_MICROSECOND + round(frame.time * 1e6)
         data = encode(WireFrame(counter, microseconds, self._counts_per_gauss, counts, np.rint(frame.age * 1e6)))

@@ -23,7 +23,7 @@ from capsule_nav.devices.lens import write_ideal_calibration
 from capsule_nav.devices.robot_link import CYCLE
 from capsule_nav.optics import camera_model
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import ArmState, TrueState
+from capsule_nav.signals import ArmState, ArrayFrame, TrueState
 from capsule_nav.sim.magnetometers import ArrayErrors
 from capsule_nav.sim.twin import Readings, Twin
 from capsule_nav.vectors import Array
@@ -51,12 +51,14 @@ class Emulator:
         on_truth: OnTruth = lambda truth, arm: None,
         stomach: Stomach | None = None,
         seed: int = 0,
+        start_method: str = "spawn",
     ) -> None:
         """`on_truth` gets every tick's rows once a period, on the host's clock. Without a `stomach`, no camera."""
         self.twin, self._rig, self._on_truth = twin, rig, on_truth
         self._faults, self._faults_from = deque(sorted(faults)), math.inf
         self.injected: dict[str, float] = {}  # when each fault began, on the host's clock
         self._calls: deque[Callable[[Twin], object]] = deque()
+        self._frames: deque[ArrayFrame] = deque()
         controller = Controller(rig, self._drive)
         self._ticks_per_cycle, self._ticks = round(controller.cycle / twin.tick_time), 0
         if not math.isclose(self._ticks_per_cycle * twin.tick_time, controller.cycle):
@@ -66,10 +68,12 @@ class Emulator:
         twin.at_rest(1)
         first = twin.tick().truth[-1]
         with ExitStack() as stack:
+            # First, so that a forked renderer holds none of the other devices open.
+            camera = CameraStream(rig, stomach, seed, first, start_method) if stomach else None
+            self._camera = stack.enter_context(closing(camera)) if camera else None
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="capsule-nav-")))
             self.robot = stack.enter_context(closing(RobotServer(controller)))
             self.array = stack.enter_context(closing(ArrayPort(rig, folder / "array", np.random.default_rng(seed))))
-            self._camera = stack.enter_context(closing(CameraStream(rig, stomach, seed, first))) if stomach else None
             write_ideal_calibration(camera_model(rig), folder / "camera.yaml")
             self._resources = stack.pop_all()
         self.devices = rig.devices.model_copy(
@@ -123,18 +127,23 @@ class Emulator:
     def _tick(self, readings: Readings) -> None:
         # The tick is worked out ahead of its time, so that its readings leave punctually.
         self.twin.tick(readings)
-        due = self.epoch + self.twin.time
-        time.sleep(max(due - time.monotonic(), 0.0))
-        while self._faults and self._faults_from + self._faults[0].at <= due:
+        self._frames.extend(readings.frames)
+        readings.frames.clear()
+        # A frame leaves at the time of its stamp, so the twin's error of the array's clock becomes a transport delay.
+        while self._frames and self._frames[0].time <= self.twin.time:
+            self._wait_until(self._frames[0].time)
+            self.array.send(self._frames.popleft())
+        self._wait_until(self.twin.time)
+        while self._faults and self._faults_from + self._faults[0].at <= self.epoch + self.twin.time:
             self._inject(self._faults.popleft().name)
         self._ticks += 1
         if self._ticks % self._ticks_per_cycle == 0:
             self.robot.run_cycle(readings.arm[-1])
-        while readings.frames:
-            frame = readings.frames.pop(0)
-            self.array.send(frame, math.floor(frame.time * self._rig.array.rate + 0.25))
         if self._camera:
             self._camera.follow(readings.truth[-1])
+
+    def _wait_until(self, twin_time: float) -> None:
+        time.sleep(max(self.epoch + twin_time - time.monotonic(), 0.0))
 
     def _drive(self, speeds: Array, stop: bool) -> None:
         self.twin.command(speeds, self.twin.time + (0.0 if stop else self._delay))

@@ -6,6 +6,7 @@ import signal
 import socket
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import TrueState
+from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.film import true_lens
 from capsule_nav.vectors import Array
 
@@ -53,10 +55,11 @@ class MjpegServer:
 
 
 class CameraStream:
-    def __init__(self, rig: Rig, stomach: Stomach, seed: int, first: TrueState) -> None:
-        context = multiprocessing.get_context("spawn")
+    def __init__(self, rig: Rig, stomach: Stomach, seed: int, first: TrueState, start_method: str) -> None:
+        context: Any = multiprocessing.get_context(start_method)
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_film, args=(far_end, rig, stomach, seed, first), daemon=True)
+        arguments = (far_end, self._pipe, rig, stomach, seed, first)
+        self._process = context.Process(target=_film, args=arguments, daemon=True)
         self._process.start()
         far_end.close()
         self._rate, self._last = rig.camera.frame_rate, -1
@@ -84,9 +87,8 @@ class CameraStream:
         self._process.join()
 
 
-def _film(pipe: Connection, rig: Rig, stomach: Stomach, seed: int, truth: TrueState) -> None:
-    from capsule_nav.sim.camera import SimulatedCamera
-
+def _film(pipe: Connection, near_end: Connection, rig: Rig, stomach: Stomach, seed: int, truth: TrueState) -> None:
+    near_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when the pipe does
     os.nice(10)
     cv2.setNumThreads(1)

@@ -49,7 +49,7 @@ def _emulate(pipe: Connection, rig: Rig, stomach: Stomach, seed: int, camera: bo
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when the pipe does
     try:
         twin = emulated_twin(rig, build_wall(stomach), seed)
-        emulator = Emulator(rig, twin, stomach=stomach if camera else None, seed=seed)
+        emulator = Emulator(rig, twin, stomach=stomach if camera else None, seed=seed, start_method="fork")
     except InputError as error:
         return pipe.send(error)
 
