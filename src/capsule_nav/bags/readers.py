@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
+from transforms3d.quaternions import quat2mat
 
 from capsule_nav.reference import Reference
 from capsule_nav.signals import (
@@ -145,7 +145,7 @@ def _read_xyz(message: Any) -> Array:
 
 def _read_pose(message: Any) -> tuple[Array, Array]:
     turn = message.orientation
-    return _read_xyz(message.position), Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix()
+    return _read_xyz(message.position), quat2mat([turn.w, turn.x, turn.y, turn.z])
 
 
 def _by_name(wanted: list[str], names: list[str], values: Any) -> Array:

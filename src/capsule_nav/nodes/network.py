@@ -3,10 +3,13 @@
 import errno
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
-from capsule_nav.nodes.table import NAMESPACE
+from capsule_nav.bags.topics import NAMESPACE
 
 # ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST would still listen on every interface. Without shared memory a killed node
 # leaves nothing in /dev/shm. A lost datagram holds the lockstep until the next heartbeat, by default for 3 s.
@@ -38,6 +41,23 @@ LOOPBACK_PROFILE = b"""<?xml version="1.0" encoding="UTF-8"?>
 </profiles>
 """
 _WIDENING = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY", "FASTDDS_", "RMW_FASTRTPS_")
+
+
+@contextmanager
+def on_loopback() -> Iterator[None]:
+    """Within it, all that this process's environment says of discovery is replaced. Import rclpy only then."""
+    before = dict(os.environ)
+    with NamedTemporaryFile(prefix="capsule_nav_", suffix=".xml", buffering=0) as profile:
+        profile.write(LOOPBACK_PROFILE)
+        for name in before:
+            if name.startswith(_WIDENING):
+                del os.environ[name]
+        os.environ.update(loopback_environment(Path(profile.name)))
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
 
 
 def loopback_environment(profile: Path) -> dict[str, str]:

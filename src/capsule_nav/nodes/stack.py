@@ -1,55 +1,83 @@
-"""The nodes that every back end shares. Each waits for all the inputs of a cycle, and answers with its stamp."""
+"""The control chain up to the supervisor. Each node waits for the inputs of a cycle, and answers with its stamp."""
 
-from capsule_nav.nodes import messages, table
-from capsule_nav.nodes.inputs import PlanFollower, next_capsule
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from capsule_nav.bags import readers, topics
+from capsule_nav.nodes import messages
+from capsule_nav.nodes.inputs import PerceptFollower, PlanFollower, arm_at, next_capsule
 from capsule_nav.nodes.lifeline import Assignment
 from capsule_nav.nodes.port import Port
+from capsule_nav.signals import EpmTwist, JointCommand
+
+HOST_LATENCY = 0.010  # the part of the loop's latency that passes before a command is sent
+OVERDUE = 1.5  # periods, after which a cycle runs without the array
+
+Cycle = tuple[list[Any], list[Any]]  # its joint states and array frames
 
 
 def localization(port: Port, assignment: Assignment) -> None:
-    localizer = assignment.job.localizer()
+    localizer, percepts = assignment.job.localizer(), PerceptFollower(port)
     port.connect()
-    while True:
-        cycle = port.next(table.CYCLE)
-        joints = port.through(table.JOINTS, messages.nanoseconds(cycle.header.stamp))
-        frames = port.through(table.FIELD, messages.nanoseconds(cycle.time_ref))
-        capsule = localizer.update(list(map(messages.read_arm, joints)), list(map(messages.read_frame, frames)))
+    for joints, frames in _live_cycles(port, assignment.job.rig.loop.period) if port.live else _simulated_cycles(port):
+        arm = list(map(readers.read_arm, joints))
+        capsule = localizer.update(arm, list(map(readers.read_frame, frames)))
         if capsule is not None:
-            port.publish(table.CAPSULE, messages.write_odometry(capsule))
-        port.publish(table.TRACKING, messages.write_tracking(messages.time_of(cycle), capsule))
+            port.publish(topics.CAPSULE, messages.write_odometry(capsule))
+        port.publish(topics.TRACKING, messages.write_tracking(arm[-1].time, capsule))
+        if percept := percepts.at(readers.stamp_of(arm[-1].time)):
+            localizer.register(percept.registration)
 
 
-def planner(port: Port, assignment: Assignment) -> None:
-    def report(share: float) -> None:
-        port.lifeline.pulse.progress = "Planning", share
-
-    planner, references = assignment.job.planner(report), 0
-    port.connect()
+def _simulated_cycles(port: Port) -> Iterator[Cycle]:
     while True:
-        stamp, capsule = next_capsule(port)
-        arm = messages.read_arm(port.at(table.JOINTS, stamp))
-        if (reference := planner.update(capsule, arm)) is not None:
-            port.publish(table.REFERENCE, messages.write_reference(reference))
-            references += 1
-        port.publish(table.STATUS, messages.write_status(arm.time, planner.status, references))
+        cycle = port.next(topics.CYCLE)
+        joints = port.through(topics.JOINTS, readers.nanoseconds(cycle.header.stamp))
+        yield joints, port.through(topics.FIELD, readers.nanoseconds(cycle.time_ref))
+
+
+def _live_cycles(port: Port, period: float) -> Iterator[Cycle]:
+    newest_frame = 0
+    while True:
+        if port.wait(topics.ARRIVAL, OVERDUE * period):
+            frames = port.through(topics.FIELD, readers.nanoseconds(port.newest(topics.ARRIVAL).time_ref))
+        else:
+            frames = port.arrived(topics.FIELD)
+        port.wait(topics.JOINTS)
+        joints = port.arrived(topics.JOINTS)
+        yield joints, frames
+        newest_frame = readers.nanoseconds(frames[-1].header.stamp) if frames else newest_frame
+        port.publish(topics.CYCLE, messages.write_cycle(readers.time_of(joints[-1]), newest_frame))
 
 
 def controller(port: Port, assignment: Assignment) -> None:
-    controller, plan = assignment.job.controller(), PlanFollower(port)
+    controller, plan, percepts = assignment.job.controller(), PlanFollower(port), PerceptFollower(port)
     port.connect()
     while True:
         stamp, capsule = next_capsule(port)
-        arm = messages.read_arm(port.at(table.JOINTS, stamp))
-        reference, status = plan.at(stamp)
-        if status.phase != "ended":
-            port.publish(table.TWIST, messages.write_twist(controller.update(capsule, arm, reference, status)))
-            controller.note_sent(messages.read_command(port.at(table.COMMAND, stamp)))
+        arm, (reference, status) = arm_at(port, stamp), plan.at(stamp)
+        if percept := percepts.at(stamp):
+            controller.register(percept.registration)
+        if port.live:
+            for sent in map(readers.read_command, port.arrived(topics.SENT)):
+                controller.note_sent(JointCommand(sent.time - HOST_LATENCY, sent.speeds))
+            still = EpmTwist(arm.time, np.zeros(3), np.zeros(3))
+            twist = still if reference is None else controller.update(capsule, arm, reference, status)
+            port.publish(topics.TWIST, messages.write_twist(twist))
+        elif status.phase != "ended":
+            port.publish(topics.TWIST, messages.write_twist(controller.update(capsule, arm, reference, status)))
+            controller.note_sent(readers.read_command(port.at(topics.COMMAND, stamp)))
 
 
 def arm(port: Port, assignment: Assignment) -> None:
-    servo = assignment.job.servo()
+    servo, percepts = assignment.job.servo(), PerceptFollower(port)
     port.connect()
     while True:
-        twist = messages.read_twist(port.next(table.TWIST))
-        state = messages.read_arm(port.at(table.JOINTS, messages.stamp_of(twist.time)))
-        port.publish(table.COMMAND, messages.write_command(servo.update(twist, state)))
+        message = port.upcoming(topics.TWIST)
+        stamp = readers.nanoseconds(message.header.stamp)
+        if percept := percepts.at(stamp):
+            servo.register(percept.registration)
+        wanted = servo.update(readers.read_twist(message), arm_at(port, stamp))
+        port.publish(topics.WANTED, messages.write_command(wanted))

@@ -1,39 +1,48 @@
-"""Starts a scan's nodes, watches them, and ends them all. Imports no ROS."""
+"""Starts a scan's nodes, watches them, and ends them all. It never runs rclpy itself."""
 
 import os
-import pickle
+import secrets
+import shutil
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
-from multiprocessing import Pipe
+from itertools import count
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from typing import Any
 
+from capsule_nav.bags.readers import counting_from
+from capsule_nav.bags.recording import repair
+from capsule_nav.bags.topics import NAMESPACE
+from capsule_nav.devices.emulation.injection import Injection
 from capsule_nav.errors import InputError
-from capsule_nav.nodes.lifeline import BEAT, Assignment, Pulse, Start, Stop
-from capsule_nav.nodes.network import LOOPBACK_PROFILE, claim_namespace, loopback_environment
-from capsule_nav.nodes.table import NAMESPACE, RECORDER, graph_for
-from capsule_nav.runs.folder import RunWriter
+from capsule_nav.nodes import viewer
+from capsule_nav.nodes.crew import PATIENCE, Crew
+from capsule_nav.nodes.injection import parse_faults
+from capsule_nav.nodes.lifeline import BEAT, Assignment, Stop
+from capsule_nav.nodes.network import claim_namespace, on_loopback
+from capsule_nav.nodes.rehearsal import rehearse
+from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY, graph_for
+from capsule_nav.nodes.watch import Watch
+from capsule_nav.planning.scan_planner import FirstPass
+from capsule_nav.runs import folder as run_folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.scan import Progress
 
-# Seconds, counted in beats of the supervisor, so that time for which it was itself held up blames no node.
-SILENCE = 10.0  # without a pulse
-PATIENCE = 300.0  # without a message, and for the report: any cycle may be the first to need a kernel compiled
-GRACE = 1.0  # for the other nodes to leave
 LAST_DOMAIN = 232
+ATTEMPT = "attempt-"
 
 
-def check_ros(backend: str) -> None:
+def check_ros(backend: str, faults: Sequence[str] = ()) -> None:
     """Raises InputError if the nodes could not start."""
+    parse_faults(backend, faults)
     topics = (topic for node in graph_for(backend).values() for topic in node.publishes)
-    for package in ("rclpy", *(topic.type.split("/")[0] for topic in topics)):
+    for package in ("rclpy", "std_srvs", *(topic.type.split("/")[0] for topic in topics)):
         if find_spec(package) is None:
-            raise InputError(f"--ros needs {package}: source ROS 2 Jazzy, or pip install 'capsule_nav[ros]'")
+            raise InputError(f"running as nodes needs {package}: source ROS 2 Jazzy, or pip install 'capsule_nav[ros]'")
     domain = os.environ.get("ROS_DOMAIN_ID") or "0"
     if not (domain.isdecimal() and int(domain) <= LAST_DOMAIN):
         raise InputError(f"ROS_DOMAIN_ID must be a number from 0 to {LAST_DOMAIN}, not {domain!r}")
@@ -44,103 +53,114 @@ def run_graph(
     folder: Path,
     progress: Progress = lambda stage, share: None,
     *,
-    backend: str = "twin",
     real_time: bool = False,
     network: bool = False,
+    faults: Sequence[str] = (),
+    operated: bool = False,
+    rviz: bool = False,
+    source: Any = None,
+    first_pass: FirstPass | None = None,
 ) -> None:
-    """As `run_scan`, with nodes. Call it from the main thread. With `network` the environment decides on discovery."""
+    """As `run_scan`, with nodes. It forks, so call it from the main thread of a process that has no other.
+
+    With `network` the environment decides on discovery. A scan on hardware is always `operated`.
+    """
+    injections, operated = parse_faults(job.backend, faults), operated or job.backend == "hardware"
     with ExitStack() as stack:
         interrupts = stack.enter_context(_noted_interrupts())
         namespace, claim = claim_namespace()
         stack.enter_context(claim)
         if namespace != NAMESPACE:
             print(f"Another scan has {NAMESPACE}; this one's topics are under {namespace}", file=sys.stderr)
-        # The job itself is handed over: the run folder's STL is rounded, and would give another flight.
-        assignment = Assignment(job, folder.resolve(), backend, namespace, real_time)
-        handover = stack.enter_context(TemporaryFile())  # nameless, so that no anatomy outlives a killed scan
-        profile = stack.enter_context(NamedTemporaryFile(prefix="capsule_nav_", suffix=".xml", buffering=0))
-        pickle.dump(assignment, handover)
-        handover.flush()
-        profile.write(LOOPBACK_PROFILE)
-        environment = dict(os.environ) if network else loopback_environment(Path(profile.name))
-        nodes = {}
-        for name in graph_for(backend):
-            nodes[name] = _Node(name, handover.fileno(), claim.fileno(), environment)
-            stack.callback(nodes[name].end)
+        if not network:
+            stack.enter_context(on_loopback())
+        if rviz:
+            stack.enter_context(viewer.viewing(job.rig, namespace, dict(os.environ), not job.real_time))
+        assignment = Assignment(
+            job, folder.resolve(), namespace, real_time, operated, source=source, first_pass=first_pass
+        )
+        if not job.real_time:
+            _run_in_lockstep(assignment, interrupts, progress)
+            return
+        progress("Rehearsing", 0.0)
+        rehearse(job)
+        # Stamps are the system's time as of now, carried on by a clock that cannot jump.
+        stack.enter_context(counting_from(time.time_ns() - time.monotonic_ns()))
+        while _run_live(replace(assignment, token=secrets.token_hex(8)), injections, interrupts, progress):
+            injections = []
+            _set_aside(folder, job)
 
+
+def _run_in_lockstep(assignment: Assignment, interrupts: list[int], progress: Progress) -> None:
+    with Crew(graph_for(assignment.job.backend)) as crew:
+        crew.fork(crew.graph, assignment)
         progress("Starting nodes", 0.0)
-        fault = _watch(nodes, interrupts, progress)
-        for node in nodes.values():
-            node.tell(Stop(fault))
-        progress("Reporting", 0.0)
-        recorder = nodes[RECORDER]
-        recorder.end()
-        if recorder.process.returncode != 0:
-            RunWriter(folder, job).finish(fault or f"{RECORDER}-died")
+        stop = Stop(_watch_lockstep(crew, interrupts, progress))
+        crew.dismiss(crew, stop)
+        _complete_folder(crew, assignment, stop, progress)
 
 
-class _Node:
-    def __init__(self, name: str, handover: int, claim: int, environment: dict[str, str]) -> None:
-        self.pulse, self.silent_for = Pulse(), 0.0
-        grace = PATIENCE if name == RECORDER else GRACE
-        self._line, far_end = Pipe()
-        with far_end:
-            arguments = [name, str(far_end.fileno()), str(grace), f"/dev/fd/{handover}"]
-            # In a session of its own, so that the terminal's Ctrl-C reaches only the supervisor.
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "capsule_nav.nodes", *arguments],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[far_end.fileno(), handover, claim],
-                env={"OPENBLAS_NUM_THREADS": "1"} | environment,
-                start_new_session=True,
-            )
-
-    def tell(self, order: Start | Stop) -> None:
-        with suppress(OSError):
-            self._line.send(order)
-
-    def listen(self) -> None:
-        """Call once a beat."""
-        self.silent_for += BEAT
-        with suppress(EOFError, OSError):
-            while self._line.poll():
-                self.pulse, self.silent_for = self._line.recv(), 0.0
-
-    def end(self) -> None:
-        """A node that still has a pulse ends itself within its grace."""
-        self.tell(Stop())
-        while self.process.poll() is None and self.silent_for < SILENCE:
-            time.sleep(BEAT)
-            self.listen()
-        self.process.kill()
-        self.process.wait()
-        self._line.close()
-
-
-def _watch(nodes: dict[str, _Node], interrupts: list[int], progress: Progress) -> str | None:
+def _watch_lockstep(crew: Crew, interrupts: list[int], progress: Progress) -> str | None:
     """Returns when the scan is over, with the fault if the graph had one."""
-    started, published, idle_for = False, 0, 0.0
+    published, idle_for = 0, 0.0
     while True:
         time.sleep(BEAT)
-        if interrupts or nodes[RECORDER].process.poll() == 0:
+        crew.listen(0.0)
+        if interrupts or (crew[RECORDER].gone and crew[RECORDER].ended_well):
             return None
-        for name, node in nodes.items():
-            node.listen()
-            if node.process.poll() is not None and (name, node.process.returncode) != (RECORDER, 0):
-                return f"{name}-died"
-            if node.silent_for >= SILENCE:
-                return f"{name}-silent"
+        for fault in crew.faults():
+            if fault.advice:
+                print(f"{fault.name}: {fault.advice}", file=sys.stderr)
+            return fault.name
+        for node in crew.values():
             if node.pulse.progress:
                 progress(*node.pulse.progress)
-        if not started and all(node.pulse.connected for node in nodes.values()):
-            started = True
-            for node in nodes.values():
-                node.tell(Start())
-        before, published = published, sum(node.pulse.published for node in nodes.values())
+        before, published = published, sum(node.pulse.published for node in crew.values())
         idle_for = idle_for + BEAT if published == before else 0.0
         if idle_for >= PATIENCE:
-            working = (f"{name}-silent" for name, node in nodes.items() if not node.pulse.waiting)
-            return next(working, "graph-stalled" if started else "graph-not-connected")
+            working = (f"{name}-silent" for name, node in crew.items() if not node.pulse.waiting)
+            return next(working, "graph-stalled" if crew.started else "graph-not-connected")
+
+
+def _run_live(assignment: Assignment, injections: list[Injection], interrupts: list[int], progress: Progress) -> bool:
+    """Returns whether the operator has asked for new nodes."""
+    with Crew(graph_for(assignment.job.backend)) as crew:
+        progress("Starting nodes", 0.0)
+        if EMULATOR in crew.graph:
+            crew.fork([EMULATOR], assignment)
+            while not (crew.note(EMULATOR, "devices") or crew.faults()):
+                crew.listen()
+            assignment = replace(assignment, devices=crew.note(EMULATOR, "devices"))
+        # Without the emulator's addresses, the drivers would turn to the rig's real ones.
+        stillborn = EMULATOR in crew.graph and assignment.devices is None
+        crew.fork([RECORDER, SAFETY] if stillborn else [name for name in crew.graph if name != EMULATOR], assignment)
+        watch = Watch(crew, injections, interrupts, assignment.operated)
+        watch.until_settled(progress)
+        stop = Stop(watch.fault, watch.figures())
+        crew.dismiss([name for name in crew if name not in (SAFETY, EMULATOR)], stop)
+        _complete_folder(crew, assignment, stop, progress)
+        return watch.until_reset()
+
+
+def _complete_folder(crew: Crew, assignment: Assignment, stop: Stop, progress: Progress) -> None:
+    progress("Reporting", 0.0)
+    crew.end([RECORDER])
+    if not crew[RECORDER].ended_well:
+        repair(assignment.folder / run_folder.BAG)
+        try:
+            run_folder.RunWriter(assignment.folder, assignment.job).finish(
+                stop.fault or f"{RECORDER}-died", stop.figures
+            )
+        except OSError as error:
+            raise InputError(f"cannot write to {assignment.folder}: {error.strerror}") from error
+
+
+def _set_aside(folder: Path, job: ScanJob) -> None:
+    """After a reset the run folder starts afresh, and what it held is kept in a folder of its own."""
+    with_report = run_folder.read_summary(folder)["with_report"]
+    attempt = next(path for number in count(1) if not (path := folder / f"{ATTEMPT}{number}").exists())
+    shutil.copytree(folder, attempt, ignore=shutil.ignore_patterns(f"{ATTEMPT}*"))
+    run_folder.create(folder, job, overwrite=True, with_report=with_report)
 
 
 @contextmanager

@@ -1,71 +1,82 @@
-"""Which nodes there are, and the topics between them. Imports no ROS."""
+"""Which nodes each back end has, and the topics between them. Imports no ROS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
-NAMESPACE = "/capsule_nav"
-DEPTH = 1000
-
-
-@dataclass(frozen=True)
-class Topic:
-    name: str  # relative to the namespace, unless it starts with a slash
-    type: str
-    latched: bool = False
-    stream: bool = True  # each message starts with its stamp, and the stamps rise
-
-    @property
-    def depth(self) -> int:
-        return 1 if self.latched else DEPTH
-
-    @property
-    def full_name(self) -> str:
-        return self.name if self.name.startswith("/") else f"{NAMESPACE}/{self.name}"
-
-
-CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
-JOINTS = Topic("joint_states", "sensor_msgs/msg/JointState")
-FIELD = Topic("array/field", "sensor_msgs/msg/PointCloud2")
-COMMAND = Topic("joint_command", "trajectory_msgs/msg/JointTrajectory")
-CYCLE = Topic("cycle", "sensor_msgs/msg/TimeReference")
-TRUTH = Topic("truth", "geometry_msgs/msg/PoseArray")
-CAPSULE = Topic("capsule/odometry", "nav_msgs/msg/Odometry")
-TRACKING = Topic("capsule/tracking", "diagnostic_msgs/msg/DiagnosticArray")
-REFERENCE = Topic("reference", "trajectory_msgs/msg/JointTrajectory", stream=False)
-STATUS = Topic("status", "diagnostic_msgs/msg/DiagnosticArray")
-TWIST = Topic("epm/twist", "geometry_msgs/msg/TwistStamped")
-RECORDED = Topic("recorded", "std_msgs/msg/Header")
-CONFIGURATION = Topic("configuration", "std_msgs/msg/String", latched=True, stream=False)
-STOMACH = Topic("stomach", "visualization_msgs/msg/Marker", latched=True, stream=False)
-PATH_MARKER = Topic("markers/path", "visualization_msgs/msg/Marker", latched=True, stream=False)
-CAPSULE_MARKER = Topic("markers/capsule", "visualization_msgs/msg/Marker")
-TF = Topic("/tf", "tf2_msgs/msg/TFMessage", stream=False)
+from capsule_nav.bags import topics as t
+from capsule_nav.bags.topics import Topic
 
 HAS_TF = find_spec("tf2_msgs") is not None
+LIVE_BACKENDS = ("emulated", "hardware")  # on the wall clock; the others step in lockstep
+SERVICES = ("arm", "start", "pause", "resume", "abort", "reset")
+RECORDER, SAFETY, EMULATOR = "recorder", "safety", "emulator"
+
+# Niceness, on the wall clock. The control chain has 0.
+SOON, LATER = 5, 12
 
 
 @dataclass(frozen=True)
 class NodeSpec:
     entry: str  # "module:function" in this package; the function takes a Port and an Assignment
     publishes: tuple[Topic, ...]
-    subscribes: tuple[Topic, ...]
+    subscribes: tuple[Topic, ...] = ()
+    niceness: int = 0
 
 
 Graph = dict[str, NodeSpec]
-RECORDER = "recorder"
 
-_STACK = {
-    "localization": NodeSpec("stack:localization", (CAPSULE, TRACKING), (CYCLE, JOINTS, FIELD)),
-    "planner": NodeSpec("stack:planner", (REFERENCE, STATUS), (TRACKING, CAPSULE, JOINTS)),
-    "controller": NodeSpec("stack:controller", (TWIST,), (TRACKING, CAPSULE, JOINTS, STATUS, REFERENCE, COMMAND)),
-    "arm": NodeSpec("stack:arm", (COMMAND,), (TWIST, JOINTS)),
+UNBAGGED = (t.COVERAGE, t.FLOWN, t.NOTES, t.PREVIEW)
+VIEW_TOPICS = (t.STOMACH, t.PATH_MARKER, t.CAPSULE_MARKER, *UNBAGGED, *([t.TF] if HAS_TF else []))
+OPEN_TOPICS = (t.DIAGNOSTICS, t.JOY, t.TF)  # which other programs may publish
+
+_CAMERA, _ESTIMATE = (t.IMAGE, t.CAMERA_INFO), (t.TRACKING, t.CAPSULE)
+_SIMULATED = (t.CLOCK, t.JOINTS, t.FIELD, t.CYCLE, t.TRUTH, *_CAMERA, t.CAMERA_CYCLE)
+_SIMULATOR = {"twin": NodeSpec("twin:run", _SIMULATED, (t.COMMAND, t.RECORDED))}
+_DRIVERS = {
+    "arm_driver": NodeSpec("drivers:arm", (t.JOINTS, t.SENT, t.DIAGNOSTICS), (t.COMMAND,)),
+    "array_driver": NodeSpec("drivers:array", (t.FIELD, t.ARRIVAL, t.DIAGNOSTICS)),
+    "camera_driver": NodeSpec("drivers:camera", (*_CAMERA, t.DIAGNOSTICS), niceness=SOON),
 }
-_DEVICES = {"twin": {"twin": NodeSpec("twin:run", (CLOCK, JOINTS, FIELD, CYCLE, TRUTH), (COMMAND, RECORDED))}}
+_DEVICES = {
+    "twin": _SIMULATOR,
+    "gazebo": _SIMULATOR,
+    "emulated": {EMULATOR: NodeSpec("emulator:run", (t.TRUTH, t.TRUE_JOINTS)), **_DRIVERS},
+    "hardware": _DRIVERS,
+}
 
 
 def graph_for(backend: str) -> Graph:
-    nodes = _DEVICES[backend] | _STACK
-    own = (RECORDED, CONFIGURATION, STOMACH, PATH_MARKER, CAPSULE_MARKER, *([TF] if HAS_TF else []))
-    others = (topic for node in nodes.values() for topic in node.publishes)
+    live = backend in LIVE_BACKENDS
+    nodes = _DEVICES[backend] | _stack(live)
+    own = (t.CONFIGURATION, t.MANIFEST, *VIEW_TOPICS, *([] if live else [t.RECORDED]))
+    others = (topic for node in nodes.values() for topic in (*node.publishes, *node.subscribes))
     # It bags its own topics off the wire too: rclpy's serialize_message leaves stray bytes that strict readers refuse.
-    return nodes | {RECORDER: NodeSpec("recorder:run", own, (*others, *own))}
+    bagged = tuple(topic for topic in dict.fromkeys([*others, *own]) if topic not in UNBAGGED)
+    return nodes | {RECORDER: NodeSpec("recorder:run", own, bagged, LATER)}
+
+
+def _stack(live: bool) -> Graph:
+    percept = (t.PERCEPT,) if live else (t.PERCEPT, t.PERCEPT_CYCLE)
+    cycle = (*_ESTIMATE, t.JOINTS, *percept)
+    nodes = {
+        "localization": NodeSpec("stack:localization", _ESTIMATE, (t.JOINTS, t.FIELD, *percept)),
+        "perception": NodeSpec("perception:run", (*percept, t.LANDMARKS, t.DIAGNOSTICS), (*_ESTIMATE, t.IMAGE), LATER),
+        "planner": NodeSpec("planner:run", (t.SAMPLES, t.REFERENCE, t.STATUS), (*cycle, t.OPERATION), SOON),
+        "controller": NodeSpec("stack:controller", (t.TWIST,), (*cycle, t.STATUS, t.SAMPLES)),
+        "arm": NodeSpec("stack:arm", (t.WANTED,), (t.TWIST, t.JOINTS, *percept)),
+        SAFETY: NodeSpec("safety:run", (t.COMMAND, t.OPERATION, t.DIAGNOSTICS), (t.WANTED, *cycle, t.STATUS, t.JOY)),
+    }
+    # What more each publishes and reads: on the wall clock the array begins a cycle, and in lockstep the simulator.
+    for name, (publishes, subscribes) in (
+        {
+            "localization": ((t.CYCLE,), (t.ARRIVAL,)),
+            "planner": ((t.ZERO,), ()),
+            "controller": ((), (t.SENT,)),
+            SAFETY: ((), (t.SENT,)),
+        }
+        if live
+        else {"localization": ((), (t.CYCLE,)), "perception": ((), (t.CAMERA_CYCLE,)), "controller": ((), (t.COMMAND,))}
+    ).items():
+        node = nodes[name]
+        nodes[name] = replace(node, publishes=node.publishes + publishes, subscribes=node.subscribes + subscribes)
+    return nodes
