@@ -13,8 +13,9 @@ from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLi
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.metadata import parse_qos
 
+from capsule_nav.bags.decoding import message_types
 from capsule_nav.bags.readers import EPOCH
-from capsule_nav.bags.storage import METADATA, Storage, Stream, message_types
+from capsule_nav.bags.storage import METADATA, Storage, Stream
 from capsule_nav.bags.topics import Topic
 from capsule_nav.errors import InputError
 

@@ -9,7 +9,6 @@ import sqlite3
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from functools import cache
 from io import BufferedReader, BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,20 +16,29 @@ from typing import IO, Any, NamedTuple
 
 import yaml
 import zstandard
+from mcap.data_stream import ReadDataStream
 from mcap.exceptions import EndOfFile, McapError
+from mcap.opcode import Opcode
 from mcap.records import Channel, Chunk, McapRecord, Message, Schema
-from mcap.stream_reader import StreamReader, breakup_chunk
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
+from mcap.stream_reader import breakup_chunk, read_magic
 
 from capsule_nav.errors import InputError
 
 METADATA = "metadata.yaml"
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts so
-_LARGEST_RECORD = 2**28
+_RECORD_START, _LARGEST_RECORD = struct.Struct("<BQ"), 2**28
 # What bytes that are not what they claim to be can raise. lz4 raises RuntimeError.
-DAMAGE = (McapError, zstandard.ZstdError, sqlite3.Error, struct.error, ValueError, RuntimeError)
+_DAMAGE = (
+    McapError,
+    zstandard.ZstdError,
+    sqlite3.Error,
+    struct.error,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+    MemoryError,
+)
 
 
 class Stream(NamedTuple):
@@ -44,11 +52,6 @@ class Stream(NamedTuple):
 Record = tuple[Stream, int, bytes]  # with the time at which it was logged, and the serialised message
 
 
-@cache
-def message_types() -> Typestore:
-    return get_typestore(Stores.ROS2_JAZZY)
-
-
 class Storage(ExitStack):
     """A bag's folder, one of its files, or a run folder that holds a bag. Use it in a `with`."""
 
@@ -58,16 +61,16 @@ class Storage(ExitStack):
         self.damage: dict[str, str] = {}  # what is wrong, by the file's name; complete once all records were read
         self._unpacked: dict[Path, Path] = {}
         try:
-            self._files = self._find_files(path)
+            self.files = self._find_files(path)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error
 
     def records(self) -> Iterator[Record]:
-        for file in self._files:
+        for file in self.files:
             try:
                 for stream, time, data in self._mcap(file) if ".mcap" in file.suffixes[-2:] else self._sqlite(file):
                     yield stream, time, _decompressed(data) if data.startswith(_ZSTD_MAGIC) else data
-            except DAMAGE:
+            except _DAMAGE:
                 self.damage[file.name] = "is cut short or damaged"
             except OSError as error:
                 raise InputError(f"{error.filename or file}: {error.strerror}") from error
@@ -91,6 +94,7 @@ class Storage(ExitStack):
         types: dict[int, str] = {}
         streams: dict[int, Stream] = {}
         with _opened(file) as source:
+            read_magic(ReadDataStream(source))
             for record in self._mcap_records(file, source):
                 if isinstance(record, Message):
                     if stream := streams.get(record.channel_id):
@@ -102,19 +106,28 @@ class Storage(ExitStack):
                     streams[record.id] = Stream(record.topic, types.get(record.schema_id, ""), qos)
 
     def _mcap_records(self, file: Path, source: IO[bytes], within_chunk: bool = False) -> Iterator[McapRecord]:
-        watched: Any = _Watched(source)
-        for record in StreamReader(watched, within_chunk, emit_chunks=True, record_size_limit=_LARGEST_RECORD).records:
-            if watched.ended:
-                if isinstance(record, Chunk) and not record.compression and not within_chunk:
-                    yield from self._mcap_records(file, BytesIO(record.data), within_chunk=True)
+        """Unlike the library's own loop, it notices half a record, saves half a chunk, and skips the indexes."""
+        while True:
+            opcode, length = _RECORD_START.unpack(source.read(_RECORD_START.size))
+            body = source.read(min(length, _LARGEST_RECORD))
+            fields = ReadDataStream(BytesIO(body))
+            if len(body) < length:
+                if opcode == Opcode.CHUNK and not within_chunk and not (chunk := Chunk.read(fields)).compression:
+                    yield from self._mcap_records(file, BytesIO(chunk.data), within_chunk=True)
                 raise EndOfFile
-            if not isinstance(record, Chunk):
-                yield record
-                continue
-            try:
-                yield from breakup_chunk(record, validate_crc=True)
-            except DAMAGE:
-                self.damage[file.name] = "has a damaged piece"
+            if opcode == Opcode.CHUNK:
+                try:
+                    yield from breakup_chunk(Chunk.read(fields), validate_crc=True)
+                except _DAMAGE:
+                    self.damage[file.name] = "has a damaged piece"
+            elif opcode == Opcode.MESSAGE:
+                yield Message.read(fields, length)
+            elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
+                yield (Schema if opcode == Opcode.SCHEMA else Channel).read(fields)
+            elif opcode == Opcode.FOOTER:
+                return
+            elif not opcode:  # as where a power cut left zeros
+                raise EndOfFile
 
     def _sqlite(self, file: Path) -> Iterator[Record]:
         file = self._unpack(file) if file.suffix == ".zstd" else file
@@ -134,18 +147,6 @@ class Storage(ExitStack):
             with _opened(file) as source, self._unpacked[file].open("wb") as target:
                 shutil.copyfileobj(source, target)
         return self._unpacked[file]
-
-
-class _Watched:
-    """The mcap library takes a short read for a whole one."""
-
-    def __init__(self, source: IO[bytes]) -> None:
-        self._source, self.ended = source, False
-
-    def read(self, size: int) -> bytes:
-        data = self._source.read(min(size, _LARGEST_RECORD))
-        self.ended |= len(data) < size
-        return data
 
 
 def _opened(file: Path) -> IO[bytes]:

@@ -1,16 +1,17 @@
 """`trajectory.csv`: written row by row as a scan runs, so that an interrupted one keeps what it had."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from capsule_nav.arm.kinematics import arm_model, forward
 from capsule_nav.runs.loop import Step
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import ArmState, TrueState
-from capsule_nav.vectors import Array, normalized
+from capsule_nav.vectors import Array
 
 GROUPS = {
     "time": "t",
@@ -30,6 +31,8 @@ GROUPS = {
 COLUMNS = " ".join(GROUPS.values()).split()
 HEADER = ",".join(COLUMNS) + "\n"
 _ROW = ",".join(["%.6f"] * len(COLUMNS)) + "\n"
+
+PIECE_ROWS, SHARED_ROWS, OUTLINE_ROWS = 4000, 200, 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +54,44 @@ class Trajectory:
     parked: Array
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path) -> "Trajectory":
+        return Trajectory(*_groups(list(_rows(path))))
+
+    def pieces(self) -> Iterator["Trajectory"]:
+        """The whole flight. Each piece begins with the last SHARED_ROWS of the one before."""
+        yield self
+
+
+@dataclass(frozen=True, eq=False)
+class Outline(Trajectory):
+    """A flight of any length in little memory: evenly spaced rows and the last, to draw it, and its pieces."""
+
+    path: Path
+
+    @classmethod
+    def read(cls, path: Path) -> "Outline":
+        count = sum(1 for _ in _rows(path))
+        stride = math.ceil(count / OUTLINE_ROWS)
+        rows = [row for index, row in enumerate(_rows(path)) if index % stride == 0 or index == count - 1]
+        return Outline(**dict(zip(GROUPS, _groups(rows), strict=True)), path=path)
+
+    def pieces(self) -> Iterator[Trajectory]:
+        rows, shared = _rows(self.path), list[str]()
+        while fresh := list(islice(rows, PIECE_ROWS)):
+            yield Trajectory(*_groups(shared + fresh))
+            shared = fresh[-SHARED_ROWS:]
+
+
+def _rows(path: Path) -> Iterator[str]:
+    with path.open() as file:
         # A killed writer may have left half a row after the last line end.
-        lines = path.read_text().split("\n")[1:-1]
-        table = np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.empty((0, len(COLUMNS)))
-        groups = np.split(table, np.cumsum([len(names.split()) for names in GROUPS.values()])[:-1], axis=1)
-        return cls(*((group[:, 0] if group.shape[1] == 1 else group).copy() for group in groups))
+        yield from (line for line in islice(file, 1, None) if line.endswith("\n"))
+
+
+def _groups(rows: list[str]) -> list[Array]:
+    table = np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, len(COLUMNS)))
+    groups = np.split(table, np.cumsum([len(names.split()) for names in GROUPS.values()])[:-1], axis=1)
+    return [(group[:, 0] if group.shape[1] == 1 else group).copy() for group in groups]
 
 
 class RowMaker:
@@ -67,27 +102,30 @@ class RowMaker:
         self._time, self._estimate = -1.0, np.full(10, np.nan)
 
     def lines(self, step: Step) -> str:
-        now, estimate = step.arm[-1].time, np.full(10, np.nan)
+        now, estimate = (step.capsule or step.arm[-1]).time, np.full(10, np.nan)
         if (capsule := step.capsule) is not None:
             estimate = np.concatenate([capsule.position, capsule.heading, capsule.rotation[:, 2], [capsule.roll_sigma]])
-        change = np.nan_to_num(estimate - self._estimate) / (now - self._time)
+        change = 0.0 if math.isnan(self._estimate[0]) else (estimate - self._estimate) / (now - self._time)
         self._time, self._estimate = now, estimate
         lines = ""
         for index, arm in enumerate(step.arm):
-            known = estimate + change * (arm.time - now)
-            truth = step.truth[index] if step.truth else self._as_estimated(arm, known)
-            if np.isnan(truth.position[0]):
+            known = (estimate + change * (arm.time - now)).tolist()
+            if step.truth:
+                truth = step.truth[index]
+                time, up = truth.time, truth.up
+                magnets = *truth.position, *truth.heading, *truth.epm, *_unit(truth.epm_moment)
+            elif capsule is not None:
+                time, up, pose = arm.time, _unit(known[6:9]), forward(self._arm, arm.angles)
+                magnets = *known[:3], *_unit(known[3:6]), *pose.epm, *_unit(pose.moment)
+            else:
                 continue
-            goal = step.reference.at(truth.time) if step.reference else None
+            goal = step.reference.at(time) if step.reference else None
             position, parked = (goal.position, goal.parked) if goal else ((np.nan,) * 3, np.nan)
-            magnets = truth.position, truth.heading, truth.epm, normalized(truth.epm_moment)
-            row = np.concatenate(
-                [[truth.time], *magnets, arm.angles, position, known[:3], truth.up, known[3:], [parked]]
-            )
-            lines += _ROW % tuple(row.tolist())
+            lines += _ROW % (time, *magnets, *arm.angles.tolist(), *position, *known[:3], *up, *known[3:], parked)
         return lines
 
-    def _as_estimated(self, arm: ArmState, known: Array) -> TrueState:
-        pose = forward(self._arm, arm.angles)
-        heading, up = normalized(known[3:9].reshape(2, 3))
-        return TrueState(arm.time, known[:3], heading, up, np.array(pose.epm), np.array(pose.moment))
+
+def _unit(vector: Iterable[float]) -> list[float]:
+    """NumPy takes ten times as long over three numbers."""
+    length = math.hypot(*vector)
+    return [part / length for part in vector]
