@@ -4,7 +4,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -106,9 +106,7 @@ def _lens(rig: Rig, centre: Array, heading: Array, up: Array) -> LensPose:
     return lens_pose(rig, centre, np.column_stack([ahead, left, np.cross(ahead, left)]))
 
 
-def filmed(
-    rig: Rig, stomach: Stomach, flight: Trajectory, rng: np.random.Generator, jpeg: int | None = None
-) -> Iterator[Shot]:
+def filmed(rig: Rig, stomach: Stomach, flight: Trajectory, rng: np.random.Generator) -> Iterator[Shot]:
     """Rendered from the true poses, and labelled with the poses that localisation estimated."""
     camera = SimulatedCamera(rig, stomach, rng)
     for row in np.searchsorted(flight.time, np.arange(0, flight.time[-1], PERIOD) - 1e-6):
@@ -116,11 +114,22 @@ def filmed(
             continue
         now = float(flight.time[row])
         image, depth = camera.render(_lens(rig, flight.position[row], flight.heading[row], flight.up[row]), now)
-        if jpeg:
-            packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, jpeg])[1]
-            image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
         lens = _lens(rig, flight.estimate[row], flight.estimated_heading[row], flight.estimated_up[row])
         yield View(now, square_image(image), lens, float(flight.roll_sigma[row])), at_depth_pixels(depth)
+
+
+def scan_shots(rig: Rig, stomach: Stomach, seed: int, rng: np.random.Generator) -> list[Shot]:
+    """`rng` draws the stomach's look."""
+    return list(filmed(rig, stomach, fly_blind(rig, stomach, seed), rng))
+
+
+def after_jpeg(image: Array, quality: int) -> Array:
+    packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+
+
+def through_jpeg(shots: Iterable[Shot], quality: int) -> list[Shot]:
+    return [(replace(view, image=after_jpeg(view.image, quality)), depth) for view, depth in shots]
 
 
 def seconds_from_720p(rig: Rig, shots: list[Shot]) -> Array:

@@ -1,5 +1,6 @@
 """What a depth network learns from: rendered flights through generated stomachs, or the views of a bag."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import build_wall
+from capsule_nav.benchmark.depth_study import after_jpeg
 from capsule_nav.learning.coverage_env import FIRST_STOMACH
 from capsule_nav.optics import VIEW_SIZE, LensPose, View, lens_pose
 from capsule_nav.perception.depth_network import DEPTH_SIZE, STRIDE
@@ -25,7 +27,7 @@ from capsule_nav.vectors import Array
 
 PERIOD, CLIP = 0.1, 4  # seconds between frames, and frames that share one look
 FRAMES_PER_STOMACH = 240
-WANDERING = 0.15  # the share of frames from aimless flights, which come nearer the wall than a scan does
+WANDERING = 0.25  # the share of frames from aimless flights, which come nearer the wall than a scan does
 BASELINES, LONGEST_GAP = (0.002, 0.012), 1.0  # of a pair of frames: metres and seconds
 LEAST_ALIGNMENT = 0.9  # the cosine between their axes
 
@@ -47,6 +49,9 @@ class Footage:
             if step and baselines[step] <= BASELINES[1] and axes[first] @ axes[first + step] >= LEAST_ALIGNMENT:
                 pairs.append((first, first + step))
         return np.array(pairs, np.int64).reshape(-1, 2)
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.poses.tobytes()).hexdigest()[:16]
 
     def motions(self, sources: Array, targets: Array) -> Array:
         """(n, 3, 4), from the optical frame of each source to that of its target."""
@@ -108,7 +113,4 @@ def _degraded(image: Array, rng: np.random.Generator) -> Array:
     """As a soft lens and a radio link may leave it."""
     if rng.random() < 0.25:
         image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.3, 0.9))
-    if rng.random() < 0.3:
-        packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))])[1]
-        return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
-    return image
+    return after_jpeg(image, int(rng.integers(60, 96))) if rng.random() < 0.3 else image

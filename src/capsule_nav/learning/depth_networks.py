@@ -1,6 +1,7 @@
 """What the depth networks have in common, and the compact one that is shipped."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -59,7 +60,7 @@ class CompactNet(DepthNet):
     def __init__(self) -> None:
         super().__init__(TYPICAL_DEPTH)
         finest, coarsest = WIDTHS[0], WIDTHS[-1]
-        steps = list(zip(WIDTHS, WIDTHS[1:], strict=False))
+        steps = list(pairwise(WIDTHS))
         self.stem = nn.Conv2d(3, finest, STRIDE, STRIDE)
         self.place = nn.Parameter(torch.zeros(1, finest, 1, 1))
         self.down = nn.ModuleList(

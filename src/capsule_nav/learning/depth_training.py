@@ -41,7 +41,8 @@ class Lesson:
     is_fine_tuning: bool = False
 
     def __post_init__(self) -> None:
-        if self.supervision != Supervision.DEPTH and (count := len(self.footage.pairs)) < LEAST_PAIRS:
+        needs_pairs = self.is_fine_tuning or self.supervision != Supervision.DEPTH
+        if needs_pairs and (count := len(self.footage.pairs)) < LEAST_PAIRS:
             raise InputError(f"only {count} pairs of usable frames show the capsule moving; {LEAST_PAIRS} are needed")
 
 
@@ -106,7 +107,7 @@ def train_depth(
     first = 0
     if (folder / CHECKPOINT).exists():
         first = _restore(folder / CHECKPOINT, parts)
-    elif lesson.is_fine_tuning and lesson.supervision == Supervision.MOTION:
+    elif lesson.is_fine_tuning:
         give_metric_scale(network, lesson)
     network.train()
     losses, since, cpu_since = [], time.monotonic(), time.process_time()

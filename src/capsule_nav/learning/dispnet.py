@@ -3,6 +3,8 @@
 The parameters have the names that Endo-SfMLearner's checkpoints give them, and so torchvision's in the encoder.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -36,7 +38,7 @@ class _ResNet18(nn.Module):
         self.conv1, self.bn1 = nn.Conv2d(3, ENCODED[0], 7, 2, 3, bias=False), nn.BatchNorm2d(ENCODED[0])
         self.layer1, self.layer2, self.layer3, self.layer4 = (
             nn.Sequential(_BasicBlock(inputs, outputs), _BasicBlock(outputs, outputs))
-            for inputs, outputs in zip(ENCODED, ENCODED[1:], strict=False)
+            for inputs, outputs in pairwise(ENCODED)
         )
 
     def forward(self, image: Tensor) -> list[Tensor]:
