@@ -2,26 +2,60 @@ PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: scan test lint
+# A sourced ROS install brings rclpy, and the community wheels must then stay out.
+ifdef ROS_DISTRO
+VENV_OPTIONS := --system-site-packages
+else
+ROS_WHEELS := $(BIN)/pip install --quiet --editable '.[ros]'
+ROS_EXTRA := ros,
+endif
+
+.PHONY: scan gazebo test lint install-gazebo install-colcon install-tests
 
 scan: .venv/.installed
 	$(BIN)/capsule-nav scan --out $(OUT)
 
+# For example: make gazebo ARGS='stomach.stl --gui'
+gazebo: install-gazebo .venv/.installed-for-nodes
+	$(BIN)/capsule-nav scan --backend gazebo --out $(OUT) $(ARGS)
+
+# The tests that need Gazebo or colcon are skipped until `make install-gazebo install-colcon`.
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile -m 'not real_time'
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m real_time
 
-lint: .venv/.installed-for-tests
+lint: install-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+install-tests: .venv/.installed-for-tests
+install-gazebo: .venv/gazebo/.installed
+install-colcon: .venv/colcon/.installed
+
 .venv/.installed: pyproject.toml setup.py
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+.venv/.installed-for-nodes: .venv/.installed
+	$(ROS_WHEELS)
+	touch $@
+
 .venv/.installed-for-tests: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[ros,bench,train,test]'
+	$(BIN)/pip install --quiet --editable '.[$(ROS_EXTRA)bench,train,test]'
+	touch $@
+
+.venv/gazebo/.installed: config/gazebo/environment.yaml
+	@command -v micromamba >/dev/null || { echo 'Gazebo is installed with micromamba, which is not on the PATH.' \
+	  'Get it from https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html' >&2; exit 2; }
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix '$(abspath $(@D))' --file $<
+	touch $@
+
+# Apart from .venv, as in a ROS install: colcon holds setuptools back and brings plugins for pytest.
+.venv/colcon/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile colcon-bash colcon-python-setup-py colcon-ros
 	touch $@

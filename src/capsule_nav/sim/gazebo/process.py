@@ -54,6 +54,12 @@ class GazeboProcess:
     def pid(self) -> int:
         return self._server.pid
 
+    @property
+    def cpu_seconds(self) -> float:
+        """Of the server's threads so far."""
+        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def step(self, order: Array) -> Array:
         with self._explained():
             self._steps.send_bytes(order.tobytes())
