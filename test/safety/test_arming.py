@@ -10,6 +10,7 @@ CAPSULE = (-0.55, 0.03, 0.008)
 TABLE = {"low": [-1.0, -1.0, -0.1], "high": [1.0, 1.0, -0.05]}
 SCREEN = {"low": [-0.9, 0.3, -0.05], "high": [-0.35, 0.32, 0.5]}
 STANDS = {
+    "bent over backwards": np.radians([-52, -59, -136, 297, 126, 221]),
     "upright, where it is singular": np.radians([0, -90, 0, -90, 0, 0]),
     "behind a screen": np.radians([-95, -70, 90, -110, -90, 300]),
     "with the wrist flipped and wound": np.radians([200, -100, -70, 200, 90, -340]),

@@ -1,5 +1,6 @@
 """Planning the slow move from wherever the arm stands to where its work starts."""
 
+import itertools
 import math
 
 import numpy as np
@@ -16,9 +17,11 @@ from capsule_nav.vectors import Array, Vec, as_vec
 
 MARGIN = 0.005  # the room that a path keeps to every limit, for the follower's errors
 CHECK_STEP, BRANCH = 0.015, 0.7  # rad
-TRIES = 1200
+TRIES = 600
 WORKING_RANGE = 1.5  # rad that a joint needs on either side of its start
 CAPSULE_TOLERANCE = 0.02  # outside the stomach's box
+# With these joints at these angles the arm stands upright, the EPM points away from it, and the others turn freely.
+FOLDING, UPRIGHT = [1, 2, 4], np.array([-math.pi / 2, 0.0, 0.0])
 LIFT_SHARE = 0.5  # of the capsule's weight: the most that the passing EPM may carry
 
 
@@ -54,9 +57,10 @@ def plan_move(space: Workspace, arm: ArmState, goal: Array, capsule: Vec = NOWHE
 
 def _nearest_winding(goal: Array, angles: Array, joint_range: float) -> Array:
     turns = np.round((angles - goal) / math.tau)
+    # The shoulder cannot swing through the table, nor the elbow or wrist 2 through the arm.
+    turns[FOLDING] = np.round((angles[FOLDING] - UPRIGHT) / math.tau)
     turns[np.abs(goal + math.tau * turns) > joint_range - WORKING_RANGE] = 0
-    # The shoulder cannot swing through the table, nor the elbow through itself. Wrist 3 starts in mid-range.
-    turns[[1, 2, 5]] = round((angles[1] + math.pi / 2) / math.tau), round(angles[2] / math.tau), 0
+    turns[5] = 0  # a scan starts with wrist 3 in mid-range
     return goal + math.tau * turns
 
 
@@ -69,9 +73,9 @@ class _Ways:
         return self._space.rooms(self._bounds, angles[None], self._capsule)
 
     def search(self, start: Array, goal: Array) -> list[Array] | None:
-        """The corners of a free path, from a random tree whose every new twig tries the straight line to the goal."""
-        if self._is_free(start, goal):
-            return [start, goal]
+        """The corners of a free path, from a random tree whose every new twig tries the simple ways to the goal."""
+        if onward := self._simple_way(start, goal):
+            return self._shortened([start, *onward])
         rng, twigs, parents = np.random.default_rng(0), [start], [0]
         for _ in range(TRIES):
             aim = start + rng.random() * (goal - start) + rng.normal(size=6) * rng.choice([0.3, 1.0, 2.0])
@@ -82,12 +86,21 @@ class _Ways:
                 continue
             twigs.append(twig)
             parents.append(parent)
-            if self._is_free(twig, goal):
+            if onward := self._simple_way(twig, goal):
                 chain = [len(twigs) - 1]
                 while chain[0]:
                     chain.insert(0, parents[chain[0]])
-                return self._shortened([*(twigs[index] for index in chain), goal])
+                return self._shortened([*(twigs[index] for index in chain), *onward])
         return None
+
+    def _simple_way(self, start: Array, goal: Array) -> list[Array] | None:
+        """Straight there, or by standing up and turning."""
+        if self._is_free(start, goal):
+            return [goal]
+        risen, turned = start.copy(), goal.copy()
+        risen[FOLDING] = turned[FOLDING] = UPRIGHT + math.tau * np.round((goal[FOLDING] - UPRIGHT) / math.tau)
+        way = [risen, turned, goal]
+        return way if all(self._is_free(*leg) for leg in itertools.pairwise([start, *way])) else None
 
     def _shortened(self, corners: list[Array]) -> list[Array]:
         for later in range(len(corners) - 1, 0, -1):

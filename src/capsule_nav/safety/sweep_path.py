@@ -26,7 +26,8 @@ HIGHEST = 0.4  # over the array; from higher up the field is too even for the fi
 def keep_out_box(rig: Rig, top: float) -> Array:
     """The corners of what stands on the array, up to a height measured by hand."""
     x, y, z = array_pose(rig)[1]
-    if not z <= top <= (most := z + HIGHEST - SWINGS[2] - SPARE - rig.epm.clearance):
+    most = z + HIGHEST - SWINGS[2] - SPARE - rig.epm.clearance
+    if not z <= top <= most:
         raise InputError(f"--keep-out must be a height in metres, from the array's {z:.3f} to {most:.3f}, not {top:g}")
     return np.array(list(itertools.product((x - BOX_REACH, x + BOX_REACH), (y - BOX_REACH, y + BOX_REACH), (z, top))))
 
