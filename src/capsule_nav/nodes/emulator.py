@@ -28,7 +28,7 @@ class Witness:
     def __init__(self, job: ScanJob) -> None:
         self._rig, self._top, self._model = job.rig, job.scanned.top, arm_model(job.rig)
         self._pull, self._margin, self._height = 0.0, math.inf, 0.0
-        self._moved_at, self._starts = -math.inf, list[float]()
+        self._moved_at, self._starts, self._at_rest = -math.inf, list[float](), True
 
     def add(self, truth: TrueState, arm: ArmState) -> None:
         epm, dipole = self._rig.epm, self._rig.capsule.moment * truth.heading
@@ -36,13 +36,14 @@ class Witness:
         self._pull, self._height = max(self._pull, norm(pull)), float(truth.epm[2] - self._top)
         wrist = lowest_wrist(forward(self._model, arm.angles)) - self._top
         self._margin = min(self._margin, self._height - epm.clearance, wrist - epm.wrist_clearance)
-        if np.abs(arm.speeds).max() > STILL:
+        self._at_rest = bool(np.abs(arm.speeds).max() <= STILL)
+        if not self._at_rest:
             self._starts += [arm.time] * (arm.time > self._moved_at + SETTLED)
             self._moved_at = arm.time
 
     def summary(self) -> dict[str, Any]:
         figures = {"peak_pull": self._pull, "least_keep_out_margin": self._margin, "epm_height": self._height}
-        return figures | {"starts": self._starts}
+        return figures | {"starts": self._starts, "at_rest": self._at_rest}
 
 
 def run(port: Port, assignment: Assignment) -> None:

@@ -3,13 +3,15 @@
 import errno
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from capsule_nav.bags.topics import NAMESPACE
+from capsule_nav.errors import InputError
 
 # ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST would still listen on every interface. Without shared memory a killed node
 # leaves nothing in /dev/shm. A lost datagram holds the lockstep until the next heartbeat, by default for 3 s.
@@ -40,7 +42,18 @@ LOOPBACK_PROFILE = b"""<?xml version="1.0" encoding="UTF-8"?>
   </data_writer>
 </profiles>
 """
+LAST_DOMAIN = 232
 _WIDENING = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY", "FASTDDS_", "RMW_FASTRTPS_")
+
+
+def check_rclpy(packages: Iterable[str] = ()) -> None:
+    """Raises InputError if rclpy could not start, or one of these message packages is missing."""
+    for package in ("rclpy", "std_srvs", *packages):
+        if find_spec(package) is None:
+            raise InputError(f"this needs {package}: source ROS 2 Jazzy, or pip install 'capsule_nav[ros]'")
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+    if not (domain.isdecimal() and int(domain) <= LAST_DOMAIN):
+        raise InputError(f"ROS_DOMAIN_ID must be a number from 0 to {LAST_DOMAIN}, not {domain!r}")
 
 
 @contextmanager

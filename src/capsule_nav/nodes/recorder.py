@@ -16,7 +16,7 @@ from capsule_nav.nodes.inputs import CapsuleFollower, PerceptFollower, PlanFollo
 from capsule_nav.nodes.lifeline import BEAT, Assignment, Stop
 from capsule_nav.nodes.port import Port, Stopped
 from capsule_nav.nodes.view import View
-from capsule_nav.runs.folder import BAG, SUMMARY, RunWriter
+from capsule_nav.runs.folder import BAG, SUMMARY, RunWriter, read_summary
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
 
@@ -36,6 +36,7 @@ _FOR_STEPS = {
 def run(port: Port, assignment: Assignment) -> None:
     folder, job, lifeline = assignment.folder, assignment.job, port.lifeline
     writer, figures, notes = RunWriter(folder, job), dict[str, Any](), set[str]()
+    earlier_notes = read_summary(folder).get("notes", [])
     with Recording(folder / BAG, port.spec.subscribes) as bag, suppress(Stopped):
         port.tap = bag
         port.connect()
@@ -56,7 +57,7 @@ def run(port: Port, assignment: Assignment) -> None:
     lifeline.pulse.progress = "Reporting", 0.0
     stop = lifeline.stop or Stop()
     if troubles := sorted(filter(None, [*notes, bag.trouble])):
-        figures["notes"] = troubles
+        figures["notes"] = [*earlier_notes, *troubles]
     writer.finish(stop.fault, figures | stop.figures)
 
 

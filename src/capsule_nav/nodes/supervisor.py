@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from capsule_nav.nodes import viewer
 from capsule_nav.nodes.crew import PATIENCE, Crew
 from capsule_nav.nodes.injection import parse_faults
 from capsule_nav.nodes.lifeline import BEAT, Assignment, Stop
-from capsule_nav.nodes.network import claim_namespace, on_loopback
+from capsule_nav.nodes.network import check_rclpy, claim_namespace, on_loopback
 from capsule_nav.nodes.rehearsal import rehearse
 from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY, graph_for
 from capsule_nav.nodes.watch import Watch
@@ -32,20 +31,13 @@ from capsule_nav.runs import folder as run_folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.scan import Progress
 
-LAST_DOMAIN = 232
 ATTEMPT = "attempt-"
 
 
 def check_ros(backend: str, faults: Sequence[str] = ()) -> None:
     """Raises InputError if the nodes could not start."""
     parse_faults(backend, faults)
-    topics = (topic for node in graph_for(backend).values() for topic in node.publishes)
-    for package in ("rclpy", "std_srvs", *(topic.type.split("/")[0] for topic in topics)):
-        if find_spec(package) is None:
-            raise InputError(f"running as nodes needs {package}: source ROS 2 Jazzy, or pip install 'capsule_nav[ros]'")
-    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
-    if not (domain.isdecimal() and int(domain) <= LAST_DOMAIN):
-        raise InputError(f"ROS_DOMAIN_ID must be a number from 0 to {LAST_DOMAIN}, not {domain!r}")
+    check_rclpy(topic.type.split("/")[0] for node in graph_for(backend).values() for topic in node.publishes)
 
 
 def run_graph(
@@ -60,10 +52,11 @@ def run_graph(
     rviz: bool = False,
     source: Any = None,
     first_pass: FirstPass | None = None,
-) -> None:
+) -> int:
     """As `run_scan`, with nodes. It forks, so call it from the main thread of a process that has no other.
 
     With `network` the environment decides on discovery. A scan on hardware is always `operated`.
+    Returns how often it was interrupted.
     """
     injections, operated = parse_faults(job.backend, faults), operated or job.backend == "hardware"
     with ExitStack() as stack:
@@ -81,7 +74,7 @@ def run_graph(
         )
         if not job.real_time:
             _run_in_lockstep(assignment, interrupts, progress)
-            return
+            return len(interrupts)
         progress("Rehearsing", 0.0)
         rehearse(job)
         # Stamps are the system's time as of now, carried on by a clock that cannot jump.
@@ -89,6 +82,7 @@ def run_graph(
         while _run_live(replace(assignment, token=secrets.token_hex(8)), injections, interrupts, progress):
             injections = []
             _set_aside(folder, job)
+        return len(interrupts)
 
 
 def _run_in_lockstep(assignment: Assignment, interrupts: list[int], progress: Progress) -> None:

@@ -30,6 +30,7 @@ class Watch:
     def __init__(self, crew: Crew, injections: Iterable[Injection], interrupts: list[int], operated: bool) -> None:
         self._crew, self._pending, self._interrupts, self._operated = crew, deque(injections), interrupts, operated
         self._faults: dict[str, Fault] = {}
+        self._states: list[tuple[str, float]] = []
         self._injected: dict[str, float] = {}
         self._tripped_at, self._state = math.inf, None
 
@@ -53,6 +54,7 @@ class Watch:
                     progress(*node.pulse.progress)
             if self._state != (state := crew.note(SAFETY, "state")):
                 self._state = state
+                self._states.append((state, time.monotonic()))
                 if self._operated and state in PROMPTS and not crew.note(SAFETY, "released"):
                     print(PROMPTS[state], flush=True)
 
@@ -77,6 +79,7 @@ class Watch:
         notes = [note for node in crew.values() for note in node.pulse.notes.items()]
         figures: dict[str, Any] = {
             "faults": [{"name": each.name, "time": clocked(each.time)} for each in self._faults.values()],
+            "states": [{"name": name, "time": clocked(moment)} for name, moment in self._states],
             "warnings": [value for key, value in notes if key == "warning"],
             "halted_at": clocked(crew.note("arm_driver", "halted")),
             "late_kernels": [
