@@ -2,15 +2,26 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
-from capsule_nav.cli import study, train
+from capsule_nav.cli import (
+    operate,
+    study,
+    study_depth,
+    study_faults,
+    study_gazebo,
+    study_perception,
+    train,
+    train_depth,
+)
 from capsule_nav.cli.benchmark import benchmark
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.cli.compare import compare
 from capsule_nav.cli.doctor import doctor
 from capsule_nav.cli.register import register
+from capsule_nav.cli.replay import replay
 from capsule_nav.cli.report import report
 from capsule_nav.cli.scan import scan
 from capsule_nav.cli.templates import templates
@@ -24,9 +35,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (scan, report, compare, benchmark, doctor, calibrate, register, templates):
-    app.command()(command)
-train.app.command()(controller)
+_COMMANDS: dict[typer.Typer, tuple[Callable[..., None], ...]] = {
+    app: (scan, report, replay, compare, benchmark, templates, doctor, calibrate, register, *operate.COMMANDS),
+    train.app: (controller, train_depth.depth, train_depth.import_depth),
+    study.app: (
+        study_perception.perception,
+        study_depth.depth,
+        study_faults.faults,
+        study_gazebo.gazebo,
+        study_gazebo.gazebo_speed,
+    ),
+}
+for group, commands in _COMMANDS.items():
+    for command in commands:
+        group.command()(command)
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")
 

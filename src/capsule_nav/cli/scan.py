@@ -171,8 +171,8 @@ def _load(
     if rig.bench.registration is None:
         cubic_metres = None if volume is None else volume * 1e-6
         return load_stomach(path, rig, label=label, units=units, volume=cubic_metres, lay_flat=lay_flat, actual=actual)
-    if volume:
-        raise InputError("a registered stomach is never distended; leave --volume out")
+    if volume or not lay_flat:
+        raise InputError("a registered stomach lies as it was registered; leave out --volume and --no-lay-flat")
     return load_registered_stomach(path, rig, label=label, units=units, actual=actual)
 
 

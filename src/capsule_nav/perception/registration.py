@@ -24,6 +24,7 @@ IMPLAUSIBLE = 5.0  # times the prior
 POINTS_PER_VIEW, MOST_VIEWS, FARTHEST = 48, 120, 0.075
 NEW_VIEW_TRAVEL, NEW_VIEW_TURN = 0.008, 0.25
 DEPTH_NOISE, WALL_NOISE = 0.04, 0.0005  # relative to the range; metres
+UNSCALED = 0.1  # without parallax the network's scale is wrong in the same way for view after view
 CORRELATION = 2.5  # a view's errors hang together, so its points count for less than their number
 CONTACT_NOISE, RESTING_TOLERANCE, LANDMARK_NOISE = 0.0004, 0.001, 0.012
 FIRST_STEPS = 8
@@ -66,7 +67,10 @@ class Registrar:
             self._revise(-np.inf, surely=True)
 
     def add(self, view: View, depth: Array, scale_sigma: float, landmarks: Mapping[str, Landmark]) -> None:
+        """`scale_sigma` is the uncertainty that all of the view's depths share, as a share of them."""
         axis = view.lens.rotation[:, 2]
+        if scale_sigma > UNSCALED:
+            return
         if self._sights:
             last = self._sights[-1]
             if np.linalg.norm(view.lens.position - last.lens) < NEW_VIEW_TRAVEL and axis @ last.axis > np.cos(

@@ -37,10 +37,11 @@ def write_report(path: Path, job: ScanJob, summary: Summary, flight: Trajectory,
         patches = missed_patches(stomach, result.points, np.isinf(result.seen_at))
         view = stomach_plot(stomach, flight, result, patches[:LISTED_PATCHES])
         coverage = coverage_plot(stomach, flight, result), _patch_table(patches), _region_table(stomach, summary)
-        errors = (
-            error_plot("Tracking error", flight, flight.reference, "From the capsule to its reference."),
-            error_plot("Localisation error", flight, flight.estimate, "From the capsule to its estimate."),
-        )
+        errors = [error_plot("Tracking error", flight, flight.reference, "From the capsule to its reference.")]
+        if summary["localization_error"] is not None:
+            errors.append(
+                error_plot("Localisation error", flight, flight.estimate, "From the capsule to its estimate.")
+            )
         sections = [
             Section("", [*notices, _headline(summary), view]),
             Section("Coverage", coverage),

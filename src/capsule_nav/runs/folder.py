@@ -23,7 +23,7 @@ from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
 from capsule_nav.runs.scoring import Score, estimated_coverage, score
 from capsule_nav.runs.sight import SightLog, blind_spans, placement_of
-from capsule_nav.runs.trajectory import HEADER, RowMaker, Trajectory
+from capsule_nav.runs.trajectory import HEADER, Outline, RowMaker, Trajectory
 from capsule_nav.settings.rig import Rig, load_rig
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.signals import ScanStatus
@@ -187,7 +187,7 @@ def _as_registered(folder: Path, job: ScanJob, summary: Summary) -> ScanJob:
 
 
 def _scored(folder: Path, job: ScanJob, summary: Summary) -> tuple[Trajectory, Score | None]:
-    flight = Trajectory.read(folder / TRAJECTORY)
+    flight = Outline.read(folder / TRAJECTORY)
     if len(flight.time) < 3:
         return flight, None
     return flight, score(job.rig, job.scanned, job.scanned_wall, flight, blind_spans(summary))

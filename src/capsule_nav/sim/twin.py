@@ -52,6 +52,7 @@ class Twin:
         longest_tick: float = LONGEST_TICK,
     ) -> None:
         """Without a `film` it makes no images."""
+        rig = rig.as_simulated()
         start_rng, array_rng, self._rng = np.random.default_rng(seed).spawn(3)
         self._rig, self._model, self._film = rig, twin_model(rig), film
         self._wall = with_peristalsis(wall, rig.disturbances.peristalsis)
