@@ -51,11 +51,18 @@ def closed_outlines(image: Array, levels: Array) -> list[Array]:
     red = cv2.convertScaleAbs(levels[..., 2], alpha=_STEPS, beta=-_STEPS * np.log(4)) * inside
     darker = cv2.morphologyEx(red, cv2.MORPH_BLACKHAT, _SURROUNDINGS) * inside
     blueness = cv2.GaussianBlur(levels[..., 0] - levels[..., 2], (5, 5), 0)
-    sample = np.sort(blueness[::4, ::4][inside[::4, ::4] > 0])
-    bluer = (blueness - sample[len(sample) // 3]) * disc(len(image), 3)
+    bluer = (blueness - _lowest_third(blueness)) * disc(len(image), 3)
     patches = [darker > _STEPS * step for step in _DARKER_BY] + [bluer > step for step in _BLUER_BY]
+    # A patch that is large or at the cone's edge has no surroundings on every side, so the whole view stands in.
+    patches.append((-levels[..., 2] - _lowest_third(-levels[..., 2])) * inside > _DARKER_BY[1])
     outlines = edge_contours(image) + [outline for patch in patches for outline in _traced(patch.view(np.uint8))]
     return sorted(outlines, key=_roundness, reverse=True)[:_MOST_OUTLINES]
+
+
+def _lowest_third(values: Array) -> float:
+    """The value that a third of the cone lies below."""
+    sample = np.sort(values[::4, ::4][disc(len(values), 2)[::4, ::4] > 0])
+    return float(sample[len(sample) // 3])
 
 
 def _traced(mask: Array) -> list[Array]:

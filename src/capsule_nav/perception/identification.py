@@ -86,4 +86,5 @@ def _likeness(patches: Patches, template: Template) -> Array:
         if trait == "length":
             low = low + 0.5 * np.log(seen)  # part of it may lie beyond the cone
         misfit += ((low - values).clip(0) / below) ** 2 + ((values - high).clip(0) / above) ** 2
-    return np.nan_to_num(np.exp(-misfit / 2)) * np.sqrt(seen)
+    slack = 1 + template.examples**-0.5  # a few examples span less than the true range
+    return np.nan_to_num(np.exp(-misfit / (2 * slack**2))) * np.sqrt(seen)

@@ -1,0 +1,46 @@
+"""`capsule-nav study perception`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capsule_nav.cli.options import RigOption, SeedOption
+
+GENERATED_STOMACHS = 4
+
+
+def perception(
+    stomachs: Annotated[
+        list[Path] | None, typer.Argument(help="Meshes or label maps, or folders of them. Default: generated ones.")
+    ] = None,
+    rig: RigOption = None,
+    seed: SeedOption = 0,
+    looks: Annotated[int, typer.Option(min=1, max=100, help="Film each flight with this many appearances.")] = 1,
+) -> None:
+    """Measure landmark identification on the frames of scans, by the paper's method alone and fused."""
+    import cv2
+    import numpy as np
+
+    from capsule_nav.benchmark.depth_study import filmed, fly_blind
+    from capsule_nav.benchmark.perception_study import study_flight, summary
+    from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile, stomach_files
+    from capsule_nav.cli.progress import scan_progress
+    from capsule_nav.perception.templates import load_templates
+    from capsule_nav.settings.rig import load_rig
+
+    cv2.setNumThreads(1)
+    settings = load_rig(rig)
+    load_templates(settings.camera.templates)
+    sources: list[Source] = [] if stomachs else [Generated(index) for index in range(GENERATED_STOMACHS)]
+    for path in stomachs or []:
+        sources += stomach_files(path, None, None, None) if path.is_dir() else [StomachFile(path)]
+    loaded = [source.load(settings).stomach for source in sources]
+    scans = []
+    with scan_progress() as progress:
+        for index, stomach in enumerate(loaded):
+            progress("Flying and filming", index / len(loaded))
+            flight = fly_blind(settings, stomach, seed)
+            for rng in np.random.default_rng([seed, index]).spawn(looks):
+                scans.append(study_flight(settings, stomach, flight, filmed(settings, stomach, flight, rng)))
+    print(summary(scans))
