@@ -19,11 +19,12 @@ from capsule_nav.nodes.port import Port
 from capsule_nav.reference import Reference
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
-from capsule_nav.signals import CameraFrame, CapsuleState, ScanStatus
+from capsule_nav.signals import CameraFrame, CapsuleState, Landmark, ScanStatus
 
 # The least time between two messages.
 INTERVALS = {topics.CAPSULE_MARKER: 0.039, topics.PREVIEW: 0.09, topics.COVERAGE: 0.49}
 PREVIEW_HEIGHT = 240  # at most
+TEXT_HEIGHT = 0.012
 FLOWN_SPACING = 0.002
 PLANNED_POINTS = 1500  # at most
 WALL_COLOUR = ColorRGBA(r=0.9, g=0.55, b=0.5, a=0.35)
@@ -47,6 +48,7 @@ class View:
         self._shown_at = dict.fromkeys(INTERVALS, -math.inf)
         self._reference: Reference | None = None
         self._state: list[str] = []
+        self._landmarks: dict[str, Landmark] = {}
         self._flown: list[Point] = []
         self._last_flown = np.full(3, np.inf)
         wall, vertices = _marker(0.0, Marker.TRIANGLE_LIST, WALL_COLOUR, (1, 1, 1)), _points(job.stomach.vertices)
@@ -57,6 +59,7 @@ class View:
     def show(self, step: Step) -> None:
         now = step.arm[-1].time
         self._coverage.add(step)
+        self._landmarks = step.percept.landmarks if step.percept else self._landmarks
         if step.reference is not None and step.reference is not self._reference:
             self._reference, samples = step.reference, step.reference.samples
             path = _marker(now, Marker.LINE_STRIP, PATH_COLOUR, (0.001, 0, 0))
@@ -70,8 +73,7 @@ class View:
             self._show_progress(now, step.status)
 
     def _is_due(self, topic: topics.Topic, now: float) -> bool:
-        # The clock of a real bench starts again with the scan.
-        due = abs(now - self._shown_at[topic]) >= INTERVALS[topic]
+        due = now - self._shown_at[topic] >= INTERVALS[topic]
         if due:
             self._shown_at[topic] = now
         return due
@@ -102,10 +104,16 @@ class View:
             flown = _marker(now, Marker.LINE_STRIP, FLOWN_COLOUR, (0.001, 0, 0))
             flown.points = self._flown
             self._port.publish(topics.FLOWN, flown)
-        note = _marker(now, Marker.TEXT_VIEW_FACING, FAULT_COLOUR if status.fault else WHITE, (0, 0, 0.012))
-        note.text = "\n".join([*self._state, f"{seen.mean():.1%} seen"])
-        note.pose.position = messages.xyz(Point, positions.max(axis=0))
-        self._port.publish(topics.NOTES, MarkerArray(markers=[note]))
+        text = "\n".join([*self._state, f"{seen.mean():.1%} seen"])
+        notes = [_note(now, "state", text, positions.max(axis=0), FAULT_COLOUR if status.fault else WHITE)]
+        notes += (_note(now, name, name, mark.position, WHITE) for name, mark in self._landmarks.items())
+        self._port.publish(topics.NOTES, MarkerArray(markers=notes))
+
+
+def _note(time: float, name: str, text: str, position: Any, colour: ColorRGBA) -> Marker:
+    note = _marker(time, Marker.TEXT_VIEW_FACING, colour, (0, 0, TEXT_HEIGHT))
+    note.ns, note.text, note.pose.position = name, text, messages.xyz(Point, np.add(position, (0, 0, TEXT_HEIGHT)))
+    return note
 
 
 def _state(status: ScanStatus) -> list[str]:

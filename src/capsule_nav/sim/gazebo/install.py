@@ -13,6 +13,7 @@ from capsule_nav.errors import InputError
 from capsule_nav.settings.rig import Rig
 
 CONFIG = Path(str(files("capsule_nav") / "config" / "gazebo"))
+_GRAPHICS = ("LP_", "MESA_", "LIBGL_", "__EGL_")  # settings of the drivers
 
 
 def gazebo_prefix() -> Path:
@@ -40,7 +41,7 @@ def gazebo_environment(home: Path) -> dict[str, str]:
     It has no DISPLAY, so that the camera renders through EGL wherever it runs.
     """
     prefix = gazebo_prefix()
-    return {name: value for name, value in os.environ.items() if name.startswith(("LP_", "MESA_", "LIBGL_"))} | {
+    return {name: value for name, value in os.environ.items() if name.startswith(_GRAPHICS)} | {
         "PATH": f"{prefix / 'bin'}:{os.defpath}",
         "HOME": str(home),  # for its logs
         "XDG_CACHE_HOME": platformdirs.user_cache_dir("capsule_nav"),  # Mesa's compiled shaders

@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from capsule_nav.arm.kinematics import JOINT_NAMES
+from capsule_nav.errors import InputError
 from capsule_nav.sim.gazebo.install import CONFIG, gazebo_environment, gazebo_prefix
 from capsule_nav.vectors import Array
 
@@ -24,8 +25,8 @@ FRAME_PATIENCE = 120.0  # the first frame compiles shaders
 MESA_HINT = "its camera needs Mesa: apt install libegl-mesa0 libgl1-mesa-dri"
 
 
-class GazeboError(RuntimeError):
-    """Gazebo ended or hung. The message ends with its last words."""
+class GazeboError(InputError):
+    """Gazebo ended or hung, which is mostly a matter of its installation."""
 
 
 class GazeboProcess:
