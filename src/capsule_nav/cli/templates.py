@@ -33,3 +33,5 @@ def templates(
     made = templates_from_frames(settings, frames, skipped) if frames else templates_from_twin(settings, stomachs, seed)
     save_templates(made, out)
     print(f"Wrote {out} from {made.fundus.examples} frames of the fundus and {made.antrum.examples} of the antrum")
+    if frames:
+        print("Sizes are the twin's: set each `length` in the file to your landmark's, in metres")

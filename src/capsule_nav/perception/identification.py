@@ -9,10 +9,12 @@ from capsule_nav.perception.templates import Template, Templates
 from capsule_nav.perception.traits import Patches
 from capsule_nav.vectors import Array
 
-FURTHEST = 0.07  # beyond this, depth is too poor to judge a size by
+FURTHEST = 0.12  # beyond this, depth is too poor to judge a size by
 _LEAST_SEEN = 0.4  # of an outline
 _LEAST_CONFIDENCE = 0.3
 _SHAPE_WEIGHT = 0.15  # a slanted or cut outline is unlike any template, so shape only tips the balance
+# A scan sweeps the fundus past the cone's edge, so a sliver must do. A piece of the pylorus could be the cardia's tip.
+_CUT_DOUBT = {"fundus": 0.25, "antrum": 0.8}
 # How far below and above its range a trait is one standard deviation out. Those of a size are in log units.
 _TOLERANCES = {
     "darkness": (0.06, 0.12),
@@ -66,7 +68,7 @@ def identify(image: Array, depth: Array, field_of_view: float, templates: Templa
     usable = (patches.seen >= _LEAST_SEEN) & (np.linalg.norm(centres, axis=1) < FURTHEST)
     candidates = []
     for name, template in templates.by_name.items():
-        likeness = np.where(usable, _likeness(patches, template), 0)
+        likeness = np.where(usable, _likeness(patches, template, name), 0)
         best = int(likeness.argmax())
         distance, alike = template.shape_match(outlines[best])
         confidence = float(likeness[best]) * (1 - _SHAPE_WEIGHT * (1 - alike))
@@ -76,15 +78,19 @@ def identify(image: Array, depth: Array, field_of_view: float, templates: Templa
     return candidates
 
 
-def _likeness(patches: Patches, template: Template) -> Array:
+def _likeness(patches: Patches, template: Template, name: str) -> Array:
     """1 for a whole outline with every trait in range."""
     misfit, seen = np.zeros(len(patches.seen)), patches.seen.clip(_LEAST_SEEN)
     for trait, (low, high) in template.ranges.items():
         values, (below, above) = patches.traits[trait], _TOLERANCES[trait]
         if trait in ("length", "elongation"):
             values, low, high = np.log(values + 1e-9), np.log(low), np.log(high)
+        if trait == "darkness":
+            above = max(above, 0.3 * high)  # the level inside a hole varies much with the angle of the light
         if trait == "length":
             low = low + 0.5 * np.log(seen)  # part of it may lie beyond the cone
+        if trait == "elongation" and name == "fundus":
+            high = high - np.log(seen)
         misfit += ((low - values).clip(0) / below) ** 2 + ((values - high).clip(0) / above) ** 2
     slack = 1 + template.examples**-0.5  # a few examples span less than the true range
-    return np.nan_to_num(np.exp(-misfit / (2 * slack**2))) * np.sqrt(seen)
+    return np.nan_to_num(np.exp(-misfit / (2 * slack**2))) * seen ** _CUT_DOUBT[name]

@@ -11,7 +11,8 @@ from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import Landmark
 from capsule_nav.vectors import Array, normalized
 
-_DEPTH_ERROR = 0.12  # as a share of the distance
+_DEPTH_ERROR = 0.09  # as a share of the distance
+_DEPTH_ERROR_DOUBLES_AT = 0.09
 _HEADING_SIGMA = 0.03
 _POSITION_SIGMA = 0.0015
 _GATE = 3.0  # standard deviations within which a sighting agrees with a track
@@ -93,8 +94,7 @@ class LandmarkFinder:
 def _located(candidate: Candidate, view: View) -> Landmark:
     ray = view.lens.rotation @ candidate.centre
     swing = np.cross(view.lens.rotation[:, 2], ray)  # how the point moves as the capsule rolls
+    stretch = _DEPTH_ERROR * (1 + np.linalg.norm(ray) / _DEPTH_ERROR_DOUBLES_AT)
     isotropic = candidate.centre_sigma**2 + _POSITION_SIGMA**2 + _HEADING_SIGMA**2 * (ray @ ray)
-    covariance = (
-        _DEPTH_ERROR**2 * np.outer(ray, ray) + view.roll_sigma**2 * np.outer(swing, swing) + isotropic * np.eye(3)
-    )
+    covariance = stretch**2 * np.outer(ray, ray) + view.roll_sigma**2 * np.outer(swing, swing) + isotropic * np.eye(3)
     return Landmark(view.lens.position + ray, covariance, view.time)

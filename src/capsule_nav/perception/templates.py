@@ -106,7 +106,8 @@ def example_at(image: Array, pixel: Array, depth: Array | None, field_of_view: f
     return Example(outlines[best], {trait: float(values[best]) for trait, values in traits.items()})
 
 
-def template_from(examples: Sequence[Example]) -> Template:
+def template_from(examples: Sequence[Example], assumed: dict[str, tuple[float, float]]) -> Template:
+    """`assumed` has ranges for the traits that the examples lack."""
     chosen = np.unique(np.linspace(0, len(examples) - 1, _MOST_OUTLINES).astype(int))
     outlines = {int(index): _thinned(examples[index].outline) for index in chosen}
     distances = [
@@ -114,12 +115,12 @@ def template_from(examples: Sequence[Example]) -> Template:
         for index, example in enumerate(examples)
         if (others := [outline for source, outline in outlines.items() if source != index])
     ]
-    ranges = {
+    ranges = assumed | {
         trait: np.percentile([example.traits[trait] for example in examples], _USUAL).round(4).tolist()
         for trait in examples[0].traits
     }
     limit = round(max(float(np.percentile(distances or [0], 90)), _LEAST_HU_LIMIT), 4)
-    points = tuple(outline.ravel().tolist() for outline in outlines.values())
+    points = tuple(tuple(outline.ravel().tolist()) for outline in outlines.values())
     return Template(examples=len(examples), hu_limit=limit, ranges=ranges, outlines=points)
 
 

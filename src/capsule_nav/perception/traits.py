@@ -33,8 +33,8 @@ class Patches:
         rims = np.array([outline[np.arange(_POINTS) * len(outline) // _POINTS] for outline in outlines], np.float32)
         self._rims, self._centres = rims, rims.mean(axis=1, keepdims=True)
         along = np.roll(rims, 1, axis=1) - np.roll(rims, -1, axis=1)  # OpenCV traces outer borders anticlockwise
-        self._outward = along[..., ::-1] * np.float32([1, -1]) / (np.linalg.norm(along, axis=-1, keepdims=True) + 1e-6)
-        half_widths = np.float32([2 * cv2.contourArea(outline) / len(outline) for outline in outlines])
+        self._outward = along[..., ::-1] * [1, -1] / (np.linalg.norm(along, axis=-1, keepdims=True) + 1e-6)
+        half_widths = np.array([2 * cv2.contourArea(outline) / len(outline) for outline in outlines])
         self._reach = np.clip(0.4 * half_widths, 2.0, 7.0)[:, None, None]
         self._real = self._within(rims, _RIM) & self._within(rims + self._reach * self._outward, 1.5)
         self.seen = self._real.mean(axis=1)  # the share of each outline that is not the cone's edge

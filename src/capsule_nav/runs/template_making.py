@@ -10,7 +10,7 @@ from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.wall import build_wall
 from capsule_nav.errors import InputError
 from capsule_nav.optics import VIEW_SIZE, LensPose, camera_model, square_image
-from capsule_nav.perception.templates import NAMES, Example, Templates, example_at, template_from
+from capsule_nav.perception.templates import NAMES, Example, Templates, example_at, load_templates, template_from
 from capsule_nav.settings.rig import Rig
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.lens_poses import random_lens_poses
@@ -29,7 +29,7 @@ def templates_from_twin(rig: Rig, stomachs: int, seed: int) -> Templates:
     for name in NAMES:
         if not examples[name]:
             raise InputError(f"no frame showed the whole {name}; use more --stomachs, or a wider field of view")
-    return _assembled(f"{stomachs} generated stomachs, seed {seed}", examples)
+    return _assembled(f"{stomachs} generated stomachs, seed {seed}", examples, {name: {} for name in NAMES})
 
 
 def templates_from_frames(rig: Rig, folder: Path, skipped: Callable[[Path], None]) -> Templates:
@@ -44,7 +44,9 @@ def templates_from_frames(rig: Rig, folder: Path, skipped: Callable[[Path], None
                 skipped(path)
         if not examples[name]:
             raise InputError(f"{folder / name}: no image has a clear, whole outline around its middle")
-    return _assembled(f"frames in {folder.resolve().name}", examples)
+    # Frames tell nothing of depth, and with no test of size any dark spot or tunnel would pass for the pylorus.
+    shipped = {name: template.ranges for name, template in load_templates(None).by_name.items()}
+    return _assembled(f"frames in {folder.resolve().name}", examples, shipped)
 
 
 def pixel_showing(point: Array, lens: LensPose, depth: Array, rig: Rig) -> Array | None:
@@ -70,8 +72,12 @@ def _twin_examples(rig: Rig, seed: int) -> Iterator[tuple[str, Example]]:
                 yield name, example
 
 
-def _assembled(source: str, examples: dict[str, list[Example]]) -> Templates:
-    return Templates(format_version=1, source=source, **{name: template_from(examples[name]) for name in NAMES})
+def _assembled(
+    source: str, examples: dict[str, list[Example]], assumed: dict[str, dict[str, tuple[float, float]]]
+) -> Templates:
+    return Templates(
+        format_version=1, source=source, **{name: template_from(examples[name], assumed[name]) for name in NAMES}
+    )
 
 
 def _images_in(folder: Path) -> list[Path]:

@@ -64,9 +64,12 @@ def draw_appearance(rng: np.random.Generator, in_water: bool) -> Appearance:
     light = Light(
         as_vec(rng.uniform(0.5, 2) * rng.uniform(0.88, 1.12, 3)),
         as_vec(murk * in_water),
-        *rng.uniform([0.0035, 0.002, 0.2, 0.05], [0.0045, 0.003, 1.0, 0.3]).tolist(),
-        rng.uniform(0.15, 0.7) * (1 if in_water else 3),  # a wet wall reflects far more against air
-        rng.uniform(150, 500),
-        rng.uniform(0.1, 0.45),
+        ring_radius=rng.uniform(0.0035, 0.0045),
+        setback=rng.uniform(0.002, 0.003),
+        beam=rng.uniform(0.2, 1.0),
+        bounce=rng.uniform(0.05, 0.3),
+        gloss=rng.uniform(0.15, 0.7) * (1 if in_water else 3),  # a wet wall reflects far more against air
+        shininess=rng.uniform(150, 500),
+        vignetting=rng.uniform(0.1, 0.45),
     )
     return Appearance(tissue, light, Sensor(*rng.uniform([0.13, 0.04, 1.8, 0.006], [0.3, 0.1, 2.4, 0.02]).tolist()))

@@ -54,12 +54,12 @@ def wall_chart(stomach: Stomach) -> Array:
 def _noise(table: Array, point: Vec, size: float, origin: Vec) -> tuple[float, Vec]:
     x, y, z = add_scaled(origin, point, 1.0 / size)
     i, j, k = int(x), int(y), int(z)  # the origin keeps all three positive
-    x, y, z = np.float32(x - i), np.float32(y - j), np.float32(z - k)
+    u, v, w = np.float32(x - i), np.float32(y - j), np.float32(z - k)
     one = np.float32(1)
     value = along_x = along_y = along_z = np.float32(0)
     for corner in range(8):
         di, dj, dk = corner >> 2, (corner >> 1) & 1, corner & 1
-        weight = (x if di else one - x) * (y if dj else one - y) * (z if dk else one - z)
+        weight = (u if di else one - u) * (v if dj else one - v) * (w if dk else one - w)
         cell = 4 * ((((i + di) & _WRAP) * _CELLS + ((j + dj) & _WRAP)) * _CELLS + ((k + dk) & _WRAP))
         value += weight * table[cell]
         along_x += weight * table[cell + 1]
