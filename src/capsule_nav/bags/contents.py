@@ -77,6 +77,7 @@ class Contents(Storage):
 
     def in_order(self, wanted: Iterable[Topic]) -> Iterator[Stamped]:
         """Each stream's stamps rise. A message that is part of no stream comes a second ahead of its neighbours."""
+        self.skipped.clear()
         ours = {stream: topic for topic in wanted for stream in self._streams(topic)}
         now, newest, late = 0, dict.fromkeys(ours.values(), 0), 0
         for stamp, _, topic, data in _sorted(self._stamped(ours)):

@@ -12,6 +12,7 @@ from capsule_nav.bags.contents import Contents
 from capsule_nav.bags.decoding import AFTER_STAMP, UNREADABLE, SensorDecoder, decoded
 from capsule_nav.bags.topics import CYCLE, FIELD, JOINTS, Topic
 from capsule_nav.errors import InputError
+from capsule_nav.perception.perceiver import Perceiver
 from capsule_nav.reference import Reference
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame, CameraFrame, Percept, ScanStatus, TrueState
@@ -22,12 +23,23 @@ GIVE_UP_AFTER = 200  # unreadable messages on a sensor's topic, before any reada
 
 
 @dataclass(frozen=True, slots=True)
+class Image:
+    """Still compressed."""
+
+    time: float
+    message: Any
+
+    def frame(self) -> CameraFrame:
+        return CameraFrame(self.time, readers.read_image(self.message).image)
+
+
+@dataclass(frozen=True, slots=True)
 class Cycle:
     """What came since the last cycle, oldest first, and the plan that is in force. There is always an arm state."""
 
     arm: list[ArmState]
     frames: list[ArrayFrame]
-    images: list[CameraFrame]
+    images: list[Image]
     percepts: list[Percept]
     truth: list[tuple[TrueState, ArmState]]
     reference: Reference | None
@@ -56,6 +68,8 @@ class Cycles:
                 cycle = self._cycle(stamp, newest_frame)
             if cycle is not None:
                 yield cycle
+                if cycle.status.phase == "ended" and not cycle.status.fault:
+                    return
 
     def _ends(self) -> Iterator[tuple[int, int]]:
         """Each cycle's stamp and that of its last array frame, once every message up to them is waiting."""
@@ -80,8 +94,10 @@ class Cycles:
         if not (arm := self._take(JOINTS, stamp, _read_arm)):
             return None
         frames = self._take(FIELD, newest_frame, self._read_frame)
-        images = self._take(topics.IMAGE, stamp, readers.read_image)
-        percepts = self._take(topics.PERCEPT, stamp, readers.read_percept)
+        images = self._take(topics.IMAGE, stamp, lambda message: Image(readers.time_of(message), message))
+        # A percept has its frame's stamp, and all but the first took effect later.
+        delay = round(Perceiver.DELAY * 1e9) if topics.PERCEPT in self._readable else 0
+        percepts = self._take(topics.PERCEPT, stamp - delay, readers.read_percept)
         self._follow_plan(stamp)
         return Cycle(arm, frames, images, percepts, self._truth(stamp, arm), self._reference, self._status)
 

@@ -1,4 +1,4 @@
-"""What makes a bag stand alone: its version, the files that its rig names, and a simulated stomach that differs."""
+"""What makes a bag stand alone: its version, the files that its rig names, and its stomachs to the last digit."""
 
 import base64
 import json
@@ -16,6 +16,8 @@ from capsule_nav.vectors import Array
 
 FORMAT_VERSION = 2  # a bag of version 1 has no manifest
 
+Mesh = tuple[Array, Array]  # vertices and faces
+
 
 def manifest_text(job: ScanJob) -> str:
     files = {}
@@ -23,14 +25,18 @@ def manifest_text(job: ScanJob) -> str:
         if path := getattr(getattr(job.rig, section), name):
             with suppress(OSError):  # then this scan does not use it
                 files[f"{section}.{name}"] = base64.b64encode(path.read_bytes()).decode()
-    actual = base64.b64encode(job.actual.mesh.triangles.astype("<f8").tobytes()).decode() if job.actual else None
-    return json.dumps({"format_version": FORMAT_VERSION, "files": files, "actual_stomach": actual})
+    stomachs = {
+        name: {"vertices": stomach.vertices.tolist(), "faces": stomach.faces.tolist()}
+        for name, stomach in (("planned", job.stomach), ("actual", job.actual))
+        if stomach
+    }
+    return json.dumps({"format_version": FORMAT_VERSION, "files": files, "stomachs": stomachs}, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
 class Manifest:
     files: dict[str, bytes] = field(default_factory=dict)  # by the setting's dotted name
-    actual_corners: Array | None = None  # three for each triangle
+    stomachs: dict[str, Mesh] = field(default_factory=dict)  # "planned", and "actual" if the simulator held another
 
     @classmethod
     def read(cls, text: str, bag: Path) -> Self:
@@ -39,8 +45,11 @@ class Manifest:
             version = values["format_version"]
             if version == FORMAT_VERSION:
                 files = {name: base64.b64decode(content) for name, content in values["files"].items()}
-                actual = values["actual_stomach"]
-                return cls(files, np.frombuffer(base64.b64decode(actual), "<f8").reshape(-1, 3) if actual else None)
+                stomachs = {
+                    name: (np.array(mesh["vertices"], float), np.array(mesh["faces"], int))
+                    for name, mesh in values.get("stomachs", {}).items()
+                }
+                return cls(files, stomachs)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{bag}: its manifest is damaged") from error
         raise InputError(f"{bag}: has format version {version}, and this release reads up to {FORMAT_VERSION}")

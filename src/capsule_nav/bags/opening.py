@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.bags.contents import Contents
 from capsule_nav.bags.cycles import Cycles
 from capsule_nav.bags.manifest import Manifest
-from capsule_nav.bags.topics import CONFIGURATION, IMAGE, MANIFEST, PERCEPT, STOMACH, TRUTH
+from capsule_nav.bags.topics import CONFIGURATION, IMAGE, MANIFEST, PERCEPT, STATUS, STOMACH, TRUTH
 from capsule_nav.errors import InputError
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
@@ -54,14 +55,23 @@ class RecordedScan(Contents):
             actual = None
             if choices.truth:
                 self.require(TRUTH, otherwise="; --truth is for simulated scans")
-                actual = None if manifest.actual_corners is None else self._stomach_of(manifest.actual_corners)
-            planned = self._read_stomach(rig)
+                actual = self._stomach_of(*manifest.stomachs["actual"]) if "actual" in manifest.stomachs else None
+            planned = self._read_stomach(rig, manifest)
             self.job = ScanJob(rig, planned.stomach, options, planned.summary, actual, "replay")
 
     @property
     def backend(self) -> str | None:
         """That of the recorded scan."""
         return self._summary.get("backend")
+
+    @property
+    def runs_perception(self) -> bool:
+        return self.choices.images and self.job.options.perception
+
+    @property
+    def ends_unannounced(self) -> bool:
+        """A whole bag of raw sensors alone does not say how its scan ended, which then counts as finished."""
+        return STATUS not in self and not self.damage
 
     def cycles(self) -> Cycles:
         also = [IMAGE if self.choices.images else PERCEPT] + [TRUTH] * self.choices.truth
@@ -113,16 +123,18 @@ class RecordedScan(Contents):
             rig = rig.changed({section: {name: None}})
         return rig
 
-    def _read_stomach(self, rig: Rig) -> LoadedStomach:
+    def _read_stomach(self, rig: Rig, manifest: Manifest) -> LoadedStomach:
         if self.choices.stomach:
             return self.choices.stomach(rig)
-        self.require(STOMACH, otherwise="; or give the stomach with --stomach")
-        corners = np.array([(point.x, point.y, point.z) for point in self.first(STOMACH).points])
-        return LoadedStomach(self._stomach_of(corners), str(self._summary.get("stomach", "The bag's stomach")))
+        if (mesh := manifest.stomachs.get("planned")) is None:
+            self.require(STOMACH, otherwise="; or give the stomach with --stomach")
+            corners = np.array([(point.x, point.y, point.z) for point in self.first(STOMACH).points]).reshape(-1, 3)
+            vertices, indices = np.unique(corners, axis=0, return_inverse=True)
+            mesh = vertices, np.resize(indices, (len(indices) // 3, 3))
+        return LoadedStomach(self._stomach_of(*mesh), str(self._summary.get("stomach", "The bag's stomach")))
 
-    def _stomach_of(self, corners: Array) -> Stomach:
-        if len(corners) >= 12 and len(corners) % 3 == 0 and np.ptp(corners, axis=0).max() < 1.0:
-            vertices, faces = np.unique(corners, axis=0, return_inverse=True)
-            if trimesh.Trimesh(vertices, faces.reshape(-1, 3), process=False).is_volume:
-                return Stomach.from_mesh(vertices, faces.reshape(-1, 3))
+    def _stomach_of(self, vertices: Array, faces: Array) -> Stomach:
+        with suppress(ValueError, IndexError):
+            if np.ptp(vertices, axis=0).max() < 1.0 and trimesh.Trimesh(vertices, faces, process=False).is_volume:
+                return Stomach.from_mesh(vertices, faces)
         raise InputError(f"{self.path}: its stomach is not a closed surface in metres; give one with --stomach")

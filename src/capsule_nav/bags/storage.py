@@ -3,6 +3,7 @@
 The readers of rosbags need `metadata.yaml` and each file's index, which a recorder writes last.
 """
 
+import os
 import re
 import shutil
 import sqlite3
@@ -130,22 +131,26 @@ class Storage(ExitStack):
                 raise EndOfFile
 
     def _sqlite(self, file: Path) -> Iterator[Record]:
-        file = self._unpack(file) if file.suffix == ".zstd" else file
+        file = self._unpack(file) if file.suffix == ".zstd" or _part_of_a_page(file) else file
         # A killed recorder's last messages are in its write-ahead log. Without one, leave no file beside the bag.
         access = "mode=ro" if file.with_name(f"{file.name}-wal").exists() else "immutable=1"
         with closing(sqlite3.connect(f"{file.resolve().as_uri()}?{access}", uri=True)) as database:
             database.execute("PRAGMA writable_schema = ON")  # or it refuses a file that is shorter than its header says
-            streams = {key: Stream(*row, "") for key, *row in database.execute("SELECT id, name, type FROM topics")}
+            topics = database.execute("SELECT id, name, type FROM topics")
+            streams = {key: Stream(name, kind, "") for key, name, kind in topics}
             for key, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
                 if key not in streams or not isinstance(data, bytes):
                     raise sqlite3.DatabaseError
                 yield streams[key], time, data
 
     def _unpack(self, file: Path) -> Path:
+        """A copy without compression, and without a last part of a page, which SQLite would fill with zeros."""
         if file not in self._unpacked:
-            self._unpacked[file] = Path(self.enter_context(TemporaryDirectory(prefix="capsule_nav_"))) / file.stem
-            with _opened(file) as source, self._unpacked[file].open("wb") as target:
+            copy = Path(self.enter_context(TemporaryDirectory(prefix="capsule_nav_"))) / "bag.db3"
+            with _opened(file) as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target)
+            os.truncate(copy, copy.stat().st_size - _part_of_a_page(copy))
+            self._unpacked[file] = copy
         return self._unpacked[file]
 
 
@@ -154,6 +159,13 @@ def _opened(file: Path) -> IO[bytes]:
         return file.open("rb")
     unpacking: Any = zstandard.ZstdDecompressor().stream_reader(file.open("rb"), read_across_frames=True)
     return BufferedReader(unpacking)
+
+
+def _part_of_a_page(database: Path) -> int:
+    """How many bytes follow the last whole page. The header gives a page's size in a code of its own."""
+    with database.open("rb") as file:
+        code = int.from_bytes(file.read(18)[16:])
+    return database.stat().st_size % (code if code > 1 else 65536)
 
 
 def _decompressed(data: bytes) -> bytes:

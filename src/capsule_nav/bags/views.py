@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from capsule_nav.bags.cycles import Image
 from capsule_nav.bags.opening import Choices, RecordedScan
 from capsule_nav.bags.topics import IMAGE
 from capsule_nav.optics import View
@@ -25,6 +26,6 @@ def bag_views(path: Path, rig_file: Path | None = None) -> Iterator[View]:
         for cycle in scan.cycles():
             if (capsule := localizer.update(cycle.arm, cycle.frames)) is not None:
                 history.poses.append(capsule)
-            for frame in cycle.images:
+            for frame in map(Image.frame, cycle.images):
                 if check.trouble(frame) is None and (view := history.view_of(frame)):
                     yield view

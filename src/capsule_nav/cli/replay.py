@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,8 @@ from capsule_nav.errors import InputError
 
 if TYPE_CHECKING:
     from capsule_nav.anatomy.loading import LoadedStomach
+    from capsule_nav.bags.opening import RecordedScan
+    from capsule_nav.runs.scan import Progress
     from capsule_nav.settings.rig import Rig
 
 
@@ -32,6 +35,9 @@ def replay(
     truth: Annotated[
         bool, typer.Option("--truth", help="Score the simulator's true poses, and the estimates against them.")
     ] = False,
+    ros: Annotated[bool, typer.Option("--ros", help="Play it into live ROS 2 nodes, on this host alone.")] = False,
+    real_time: Annotated[bool, typer.Option("--real-time", help="Nodes: no faster than it was recorded.")] = False,
+    rviz: Annotated[bool, typer.Option("--rviz", help="Nodes: open rviz2 on the replay.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that --out holds.")] = False,
 ) -> None:
     """Feed a bag's raw sensors through localisation, perception and coverage again, and write a run folder."""
@@ -42,6 +48,10 @@ def replay(
 
     if stomach is None and (label is not None or units is not None):
         raise InputError("--label and --units describe the file of --stomach, and none was given")
+    if (real_time or rviz) and not ros:
+        raise InputError("--real-time and --rviz are for the nodes; add --ros")
+    if ros and truth:
+        raise InputError("the nodes are never given the truth; leave out --truth or --ros")
     folder.check_free(out, overwrite)
     choices = Choices(
         rig, partial(_read_stomach, stomach, label, units) if stomach else None, remap or (), images, truth
@@ -50,13 +60,34 @@ def replay(
     with scan_progress() as progress:
         progress("Reading the bag", 0.0)
         with RecordedScan(bag, choices) as scan:
-            whole = replaying.replay(scan, out, overwrite, progress)
+            if ros:
+                whole = _play(scan, out, overwrite, progress, real_time, rviz)
+            else:
+                whole = replaying.replay(scan, out, overwrite, progress)
     summary = folder.read_summary(out)
     for note in summary["notes"]:
         print(f"warning: {note}", file=sys.stderr)
     print(f"{outcome(summary)}; scored on the {summary['capsule_columns']}")
     print(f"Report: {out / folder.REPORT}")
-    raise typer.Exit(0 if whole else EXIT_STATUS["interrupted"])
+    raise typer.Exit(0 if whole and not summary["fault"] else EXIT_STATUS[summary["status"]])
+
+
+def _play(scan: "RecordedScan", out: Path, overwrite: bool, progress: "Progress", real_time: bool, rviz: bool) -> bool:
+    """Returns false if it ended before the bag did."""
+    from capsule_nav.bags.replay import create_folder
+    from capsule_nav.nodes.supervisor import check_ros, run_graph
+    from capsule_nav.nodes.viewer import check_viewer
+    from capsule_nav.runs.folder import read_summary
+
+    check_ros("replay")
+    if rviz:
+        check_viewer()
+    # The perception node takes images, and has no use for recorded results.
+    scan.job = replace(scan.job, options=replace(scan.job.options, perception=scan.runs_perception))
+    create_folder(scan, out, overwrite)
+    run_graph(scan.job, out, progress, real_time=real_time, rviz=rviz, source=scan)
+    summary = read_summary(out)
+    return summary["status"] == "finished" or (summary.get("duration") or 0.0) >= scan.end - 0.1
 
 
 def _read_stomach(path: Path, label: str | None, units: str | None, rig: "Rig") -> "LoadedStomach":

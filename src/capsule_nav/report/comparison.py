@@ -17,7 +17,7 @@ from capsule_nav.report.plots import TARGET_LINE
 from capsule_nav.runs.folder import SUMMARY, read_summary
 from capsule_nav.settings.rig import load_rig
 
-_CHOICES = ("stomach", "backend", "seed", "planner", "policy", "controller", "profile", "perception")
+_CHOICES = ("backend", "seed", "planner", "policy", "controller", "profile", "perception")
 _DASHES = ("solid", "dash", "dot", "dashdot")
 
 
@@ -35,8 +35,7 @@ class ComparedRun:
         try:
             changes = changed_settings(load_rig().changed(summary["configuration"], folder / SUMMARY))
             curve = [float(share) for share in summary.get("coverage_by_second", [])]
-            name = "".join(letter if letter.isprintable() else "?" for letter in str(folder))
-            return cls(name, summary, _figures(summary), curve, changes)
+            return cls(_text(folder), summary, _figures(summary), curve, changes)
         except (TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{folder / SUMMARY}: is damaged") from error
 
@@ -48,9 +47,11 @@ def figure_rows(runs: Sequence[ComparedRun]) -> list[dict[str, str]]:
 def differences(runs: Sequence[ComparedRun]) -> dict[str, list[str]]:
     """Each option and rig setting that is not the same in all, with its value in each run."""
     values = {name: [run.summary.get(name, UNKNOWN) for run in runs] for name in _CHOICES}
+    stomachs = list(dict.fromkeys(str(run.summary["stomach"]) for run in runs))
+    values["stomach"] = [stomachs.index(str(run.summary["stomach"])) + 1 for run in runs]
     defaults = {name: default for run in runs for name, (_, default) in run.changes.items()}
     values |= {name: [run.changes.get(name, [default])[0] for run in runs] for name, default in defaults.items()}
-    texts = {name: [*map(str, each)] for name, each in values.items()}
+    texts = {name: [*map(_text, each)] for name, each in values.items()}
     return {name: each for name, each in texts.items() if len(set(each)) > 1}
 
 
@@ -58,6 +59,8 @@ def cautions(runs: Sequence[ComparedRun]) -> list[str]:
     notes = []
     if len({run.figures["Scored on"] for run in runs}) > 1:
         notes.append("Some runs are scored on the true pose, and some on its estimate.")
+    if len(stomachs := dict.fromkeys(str(run.summary["stomach"]) for run in runs)) > 1:
+        notes += [f"Stomach {number}: {_text(text)}." for number, text in enumerate(stomachs, 1)]
     if unscored := [run.name for run in runs if run.summary["coverage"] is None]:
         notes.append(f"Not scored: {', '.join(unscored)}. If a scan was killed, capsule-nav report DIR scores it.")
     return notes
@@ -86,15 +89,15 @@ def _figures(summary: Mapping[str, Any]) -> dict[str, str]:
 
     scored = summary["coverage"] is not None
     return {
-        "Status": str(summary.get("fault") or summary["status"]),
-        "Scored on": str(summary.get("capsule_columns", "truth")),
+        "Status": _text(summary.get("fault") or summary["status"]),
+        "Scored on": _text(summary.get("capsule_columns", "truth")),
         "Seen (%)": _percent(summary["coverage"]),
         "T97 (s)": "never" if scored and summary.get("t97") is None else scaled("t97"),
         "Scan time (s)": scaled("duration"),
         "Tracking MSE (cm²)": scaled("tracking_mse", 1e4),
         "Position error (mm)": scaled("localization_error", 1e3),
         "Heading error (°)": scaled("heading_error", math.degrees(1.0)),
-        "Limits broken": ", ".join(summary.get("limits_broken", [])) or ("none" if scored else UNKNOWN),
+        "Limits broken": _text(", ".join(summary.get("limits_broken", []))) or ("none" if scored else UNKNOWN),
     }
 
 
@@ -128,6 +131,11 @@ def _region_table(runs: Sequence[ComparedRun]) -> Table:
         for run in runs
     ]
     return Table("Seen by region", rows, wide=True)
+
+
+def _text(value: object) -> str:
+    """Without what a terminal would obey."""
+    return "".join(letter if letter.isprintable() else "?" for letter in str(value))
 
 
 def _percent(share: float | None) -> str:

@@ -97,7 +97,7 @@ def _pieces(flight: Trajectory, blind: Spans) -> Iterator[tuple[Trajectory, slic
     for index, piece in enumerate(flight.pieces()):
         times = piece.time
         # A frame's sharpness takes the rows on either side of it. Only the flight's own ends do without.
-        breaks = [times[at : at + 2] for at in np.flatnonzero(np.diff(times) > LONGEST_STEP)]
+        breaks = [(times[at], times[at + 1]) for at in np.flatnonzero(np.diff(times) > LONGEST_STEP)]
         breaks += [(-np.inf, times[0])] * (index > 0) + [(times[-1], np.inf)] * int(times[-1] != flight.time[-1])
         unseen = [*blind, *((start - HALF_EXPOSURE, end + HALF_EXPOSURE) for start, end in breaks)]
         yield piece, slice(SHARED_ROWS if index else 0, None), unseen

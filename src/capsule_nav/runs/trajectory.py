@@ -112,7 +112,7 @@ class RowMaker:
             known = (estimate + change * (arm.time - now)).tolist()
             if step.truth:
                 truth = step.truth[index]
-                time, up = truth.time, truth.up
+                time, up = truth.time, truth.up.tolist()
                 magnets = *truth.position, *truth.heading, *truth.epm, *_unit(truth.epm_moment)
             elif capsule is not None:
                 time, up, pose = arm.time, _unit(known[6:9]), forward(self._arm, arm.angles)
