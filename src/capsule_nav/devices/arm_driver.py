@@ -1,5 +1,6 @@
 """Control of the arm, through ur_rtde: joint speeds, under the controller's watchdog."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -50,6 +51,7 @@ class ArmDriver:
             self.close()
             raise
         self._idle_reports = reader.idle_reports
+        gc.freeze()  # collecting all that the libraries hold takes about as long as the watchdog allows
 
     def send(self, command: JointCommand) -> None:
         """Its time is on the host's clock. A command that is refused stops the arm, and the fault latches."""

@@ -1,5 +1,6 @@
 """The twin in real time, behind the three devices' protocols. Give it a process apart from the drivers."""
 
+import gc
 import math
 import tempfile
 import time
@@ -93,6 +94,7 @@ class Emulator:
     def run(self, stop: Callable[[], bool]) -> None:
         """`stop` is asked once a period. When the host holds this process up, it catches up afterwards."""
         twin = self.twin
+        gc.freeze()  # a full collection would look like a frozen robot
         self.epoch = time.monotonic() - twin.time
         while not stop():
             while self._calls:
