@@ -14,6 +14,8 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
+
 from capsule_nav.errors import InputError
 from capsule_nav.nodes.lifeline import BEAT, Assignment, Fault, Lifeline, Order, Pulse, Start, Stop
 from capsule_nav.nodes.rehearsal import KERNEL, watch_kernels
@@ -62,6 +64,7 @@ class Crew(dict[str, Node]):
     def __init__(self, graph: Graph) -> None:
         self.graph, self.started, self._dismissed = graph, False, set[str]()
         self._heard_at = time.monotonic()
+        cv2.setNumThreads(1)  # ends its pool, whose threads a forked process would wait for in vain
         for name in graph:
             _entry(graph, name)
 

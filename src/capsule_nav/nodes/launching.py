@@ -42,7 +42,7 @@ _OWN = {
 _ON_UNLESS_DENIED, _ON_BY_DEFAULT = ("lay_flat", "perception"), ("lay_flat", "perception", "real_time")
 _SWITCHES = (*_ON_BY_DEFAULT, "overwrite", "network", "rviz", "gui", "operated")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
-_PATHS = ("stomach", "out", "rig", "policy", "actual")
+_PATHS = ("stomach", "out", "rig", "policy", "actual", "bag")
 
 
 def arguments_for(backend: str) -> dict[str, str]:
@@ -62,16 +62,22 @@ def is_true(name: str, text: str) -> bool:
     return _TRUTH[text.lower()]
 
 
+def given_values(values: Mapping[str, str], known: Iterable[str]) -> dict[str, str]:
+    given = {name: values[name] for name in known if values.get(name)}
+    given.setdefault("out", f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+    # The shell leaves a tilde after := alone.
+    return given | {
+        name: str(Path(given[name]).expanduser()) for name in _PATHS if given.get(name, "").startswith("~/")
+    }
+
+
 def scan_arguments(values: Mapping[str, str], backend: str = "twin") -> list[str]:
     known = arguments_for(backend)
     if backend != "hardware" and values.get("backend", backend) not in (backend, ""):
         raise InputError(f"this launch file runs the back end {backend} only")
-    given = {name: values[name] for name in known if values.get(name)}
+    given = given_values(values, known)
     if given.setdefault("backend", backend) not in (backend, "emulated"):
         raise InputError(f"backend must be hardware or emulated, not {given['backend']!r}")
-    given.setdefault("out", f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
-    # The shell leaves a tilde after := alone.
-    given |= {name: str(Path(given[name]).expanduser()) for name in _PATHS if given.get(name, "").startswith("~/")}
     words = ["scan", "--ros", *(f"--fault={fault}" for fault in given.pop("fault", "").replace(",", " ").split())]
     for name in (name for name in _SWITCHES if name in known):
         if is_true(name, given.pop(name, str(name in _ON_BY_DEFAULT))):

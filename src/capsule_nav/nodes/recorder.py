@@ -15,6 +15,7 @@ from capsule_nav.nodes import latency, messages
 from capsule_nav.nodes.inputs import CapsuleFollower, PerceptFollower, PlanFollower, next_capsule
 from capsule_nav.nodes.lifeline import BEAT, Assignment, Stop
 from capsule_nav.nodes.port import Port, Stopped
+from capsule_nav.nodes.table import END_OF_BAG
 from capsule_nav.nodes.view import View
 from capsule_nav.runs.folder import BAG, SUMMARY, RunWriter, read_summary
 from capsule_nav.runs.job import ScanJob
@@ -66,13 +67,15 @@ def _simulated_steps(port: Port, job: ScanJob) -> Iterator[Step]:
     only_for_bag = set(port.spec.subscribes) - _FOR_STEPS - {topics.JOINTS, topics.CAMERA_CYCLE, topics.PERCEPT_CYCLE}
     while True:
         stamp, capsule = next_capsule(port)
-        truth = [readers.read_truth(message, job.rig.epm.moment) for message in port.through(topics.TRUTH, stamp)]
-        arm = list(map(readers.read_arm, port.through(topics.JOINTS, stamp)[-len(truth) :]))
-        images = port.through(topics.IMAGE, readers.nanoseconds(port.at(topics.CAMERA_CYCLE, stamp).time_ref))
+        poses = port.through(topics.TRUTH, stamp) if topics.TRUTH in port.spec.subscribes else []
+        truth = [readers.read_truth(message, job.rig.epm.moment) for message in poses]
+        arm = [state for state in map(readers.read_arm, port.through(topics.JOINTS, stamp)) if state.time >= 0]
+        camera = port.at(topics.CAMERA_CYCLE, stamp)
+        images = port.through(topics.IMAGE, readers.nanoseconds(camera.time_ref))
         reference, status = plan.at(stamp)
         yield Step(truth, arm, capsule, reference, status, percepts.at(stamp), list(map(readers.read_image, images)))
         port.discard(only_for_bag)
-        if status.phase == "ended":
+        if status.phase == "ended" or camera.source == END_OF_BAG:
             return
         port.publish(topics.RECORDED, messages.header(arm[-1].time))
 

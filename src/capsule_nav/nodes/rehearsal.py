@@ -9,6 +9,8 @@ from functools import lru_cache, partial
 import numpy as np
 from numba.core import event
 
+from capsule_nav.control.adp import BATCH
+from capsule_nav.control.laws import feedback_law
 from capsule_nav.planning.adjustments import following, glide_to
 from capsule_nav.planning.legs import Outlook
 from capsule_nav.planning.lookout import LANDMARKS
@@ -49,6 +51,9 @@ def rehearse(job: ScanJob) -> None:
     if placed := PlacedScene(scene, scene).registered(registration):
         following(reference, now, registration.placement, placed.scene)
     job.supervisor().register(registration)
+    feedback = feedback_law(job.options.controller, job.rig, np.random.default_rng(0))
+    for _ in range(BATCH + 1):  # it learns only after a long, quiet hover
+        feedback.correction(np.zeros((3, 4)), free=True)
     localizer = job.localizer()
     readings = job.twin().at_rest(3)
     localizer.update(readings.arm, [replace(frame, field=0 * frame.field) for frame in readings.frames])

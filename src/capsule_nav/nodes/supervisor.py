@@ -122,7 +122,7 @@ def _run_live(assignment: Assignment, injections: list[Injection], interrupts: l
         progress("Starting nodes", 0.0)
         if EMULATOR in crew.graph:
             crew.fork([EMULATOR], assignment)
-            while not (crew.note(EMULATOR, "devices") or crew.faults()):
+            while not (crew.note(EMULATOR, "devices") or crew.faults() or interrupts):
                 crew.listen()
             assignment = replace(assignment, devices=crew.note(EMULATOR, "devices"))
         # Without the emulator's addresses, the drivers would turn to the rig's real ones.

@@ -10,6 +10,7 @@ HAS_TF = find_spec("tf2_msgs") is not None
 LIVE_BACKENDS = ("emulated", "hardware")  # on the wall clock; the others step in lockstep
 SERVICES = ("arm", "start", "pause", "resume", "abort", "reset")
 RECORDER, SAFETY, EMULATOR = "recorder", "safety", "emulator"
+END_OF_BAG = "end of the bag"  # the source that a player names in its last camera cycle
 
 # Niceness, on the wall clock. The control chain has 0.
 SOON, LATER = 5, 12
@@ -31,6 +32,7 @@ OPEN_TOPICS = (t.DIAGNOSTICS, t.JOY, t.TF)  # which other programs may publish
 
 _CAMERA, _ESTIMATE = (t.IMAGE, t.CAMERA_INFO), (t.TRACKING, t.CAPSULE)
 _SIMULATED = (t.CLOCK, t.JOINTS, t.FIELD, t.CYCLE, t.TRUTH, *_CAMERA, t.CAMERA_CYCLE)
+_PLAYED = (*(topic for topic in _SIMULATED if topic != t.TRUTH), t.SAMPLES, t.STATUS)
 _SIMULATOR = {"twin": NodeSpec("twin:run", _SIMULATED, (t.COMMAND, t.RECORDED))}
 _DRIVERS = {
     "arm_driver": NodeSpec("drivers:arm", (t.JOINTS, t.SENT, t.DIAGNOSTICS), (t.COMMAND,)),
@@ -42,12 +44,15 @@ _DEVICES = {
     "gazebo": _SIMULATOR,
     "emulated": {EMULATOR: NodeSpec("emulator:run", (t.TRUTH, t.TRUE_JOINTS)), **_DRIVERS},
     "hardware": _DRIVERS,
+    "replay": {"player": NodeSpec("player:run", _PLAYED, (t.RECORDED,))},
 }
 
 
 def graph_for(backend: str) -> Graph:
     live = backend in LIVE_BACKENDS
     nodes = _DEVICES[backend] | _stack(live)
+    if backend == "replay":  # nothing in it can command an arm
+        nodes = {name: nodes[name] for name in ("player", "localization", "perception")}
     own = (t.CONFIGURATION, t.MANIFEST, *VIEW_TOPICS, *([] if live else [t.RECORDED]))
     others = (topic for node in nodes.values() for topic in (*node.publishes, *node.subscribes))
     # It bags its own topics off the wire too: rclpy's serialize_message leaves stray bytes that strict readers refuse.
