@@ -62,11 +62,10 @@ def depth(
     settings = load_rig(rig)
     with scan_progress() as progress:
         if bag:
-            from capsule_nav.bags.opening import open_scan
-            from capsule_nav.bags.views import bag_views
+            from capsule_nav.bags.views import bag_rig, bag_views
 
             progress("Reading", 0.0)
-            settings, footage = open_scan(bag, rig).job.rig, footage_of(bag_views(bag, rig))
+            settings, footage = bag_rig(bag, rig), footage_of(bag_views(bag, rig))
         count = len(footage.images) if bag else frames or FRAMES
         request = {
             "architecture": type(network).__name__,

@@ -20,6 +20,7 @@ from capsule_nav.learning.muon import Muon
 from capsule_nav.learning.training_folder import Status, write_status, write_whole
 from capsule_nav.optics import VIEW_SIZE, Pinhole
 from capsule_nav.perception.depth_network import DEPTH_SIZE
+from capsule_nav.perception.matching import texture
 
 CHECKPOINT, NETWORK = "checkpoint.pt", "depth.onnx"
 BATCH = 24
@@ -27,7 +28,7 @@ MUON_RATE, ADAM_RATE, DISPNET_RATE = 0.02, 4e-3, 3e-4
 FINE_TUNING = 0.1  # the share of those rates for a network that has been trained before
 WARM_UP = 50
 SAVE_EVERY = 30.0  # seconds
-WARP_SIZE = VIEW_SIZE // 2
+WARP_SIZES = (VIEW_SIZE // 4, VIEW_SIZE * 2 // 3)  # the coarse one reaches far, the fine one is exact
 LEAST_PAIRS, SCALING_PAIRS = 8, 48
 
 
@@ -46,12 +47,23 @@ class Lesson:
             raise InputError(f"only {count} pairs of usable frames show the capsule moving; {LEAST_PAIRS} are needed")
 
 
-def _pair_loss(lesson: Lesson, frames: np.ndarray, images: Tensor, depths: Tensor) -> Tensor:
-    """`frames` holds the first of each pair, and then the second of each."""
-    motions = torch.from_numpy(lesson.footage.motions(frames, np.roll(frames, len(frames) // 2))).to(depths)
-    small = functional.avg_pool2d(images.permute(0, 3, 1, 2) / 255, VIEW_SIZE // WARP_SIZE)
-    depths = functional.interpolate(depths, WARP_SIZE, mode="bilinear")
-    return motion_loss(Pinhole(WARP_SIZE, WARP_SIZE, lesson.field_of_view), small, depths, motions)
+def _pair_loss(lesson: Lesson, frames: np.ndarray) -> Callable[[Tensor], Tensor]:
+    """A function of these frames' depths. `frames` holds the first of each pair, and then the second of each."""
+    motions = torch.from_numpy(lesson.footage.motions(frames, np.roll(frames, len(frames) // 2)))
+    # The light moves with the camera, so on whole images the losses would favour a wall that seems not to move.
+    patterns = [
+        np.array([texture(image, size)[..., 0] for image in lesson.footage.images[frames]]) for size in WARP_SIZES
+    ]
+
+    def loss(depths: Tensor) -> Tensor:
+        total = depths.new_zeros(())
+        for size, pattern in zip(WARP_SIZES, patterns, strict=True):
+            model, images = Pinhole(size, size, lesson.field_of_view), torch.from_numpy(0.5 + 0.1 * pattern[:, None])
+            resized = functional.interpolate(depths, size, mode="bilinear")
+            total = total + motion_loss(model, images.to(depths), resized, motions.to(depths))
+        return total / len(WARP_SIZES)
+
+    return loss
 
 
 @torch.no_grad()
@@ -62,9 +74,10 @@ def give_metric_scale(network: DepthNet, lesson: Lesson) -> None:
     images = torch.from_numpy(lesson.footage.images[frames]).to(network.unit.device)
     depths = torch.cat([network.eval()(part) for part in images.split(BATCH)])[:, None]
     best = TYPICAL_DEPTH / float(depths[..., cone_mask(DEPTH_SIZE) > 0].median())
+    loss = _pair_loss(lesson, frames)
     for reach in (2.5, 1.26, 1.06):
         factors = best * np.geomspace(1 / reach, reach, 9)
-        best = factors[np.argmin([float(_pair_loss(lesson, frames, images, depths * factor)) for factor in factors])]
+        best = factors[np.argmin([float(loss(depths * factor)) for factor in factors])]
     network.unit *= best
 
 
@@ -80,7 +93,7 @@ def _batch_loss(network: DepthNet, lesson: Lesson, step: int) -> Tensor:
     depths = network(images.flip(flips).transpose(*axes).contiguous()).transpose(*axes).flip(flips)[:, None]
     loss = torch.zeros((), device=device)
     if lesson.supervision != Supervision.DEPTH:
-        loss = loss + _pair_loss(lesson, frames, images, depths)
+        loss = loss + _pair_loss(lesson, frames)(depths)
     if lesson.supervision != Supervision.MOTION and footage.depths is not None:
         loss = loss + supervised_loss(depths, torch.from_numpy(footage.depths[frames, None]).to(device))
     return loss
