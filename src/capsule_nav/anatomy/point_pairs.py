@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import svdvals
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
+from trimesh.remesh import subdivide_to_size
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
@@ -30,19 +31,20 @@ def read_point_pairs(path: Path) -> tuple[Array, Array]:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: a list of points may have at most {MAX_FILE_BYTES} bytes")
         lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        rows = [(number, row) for number, row in enumerate(csv.reader(lines), 1) if "".join(row).strip()]
+        table = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
+        rows = [(number, row) for number, row in enumerate(table, 1) if "".join(row).strip()]
     except (OSError, csv.Error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
     names = [name.strip().lower() for name in rows[0][1]] if rows else []
     if any(names.count(column) != 1 for column in COLUMNS):
-        raise InputError(f"{path}: the first line must name, once each and between commas, {','.join(COLUMNS)}")
+        raise InputError(f"{path}: the first line must name the columns {','.join(COLUMNS)}")
     points = []
     for number, row in rows[1:]:
         if len(row) != len(names):
             raise InputError(f"{path}: line {number} has {len(row)} values, and the first line {len(names)}")
         points.append([_number(row[names.index(column)], f"{path}: line {number}: {column}") for column in COLUMNS])
-    table = np.reshape(points, (-1, 6))
-    return table[:, :3], table[:, 3:]
+    pairs = np.reshape(points, (-1, 6))
+    return pairs[:, :3], pairs[:, 3:]
 
 
 def _number(text: str, where: str) -> float:
@@ -87,7 +89,7 @@ def _fitted(model: Array, bench: Array) -> tuple[Placement, Array]:
 
 def check_on_stomach(stomach: Stomach, model: Array, fiducials: bool) -> None:
     """Points in other coordinates than the file's would fit the bench just as well, and misplace the stomach."""
-    wall = KDTree(stomach.mesh.subdivide_to_size(WALL_SPACING).vertices)
+    wall = KDTree(subdivide_to_size(stomach.vertices, stomach.faces, WALL_SPACING)[0])
     distances, turned = wall.query(model)[0], wall.query(model * (-1, -1, 1))[0]
     if distances.max() > (reach := FIDUCIAL_REACH if fiducials else WALL_REACH):
         advice = "give them in the stomach file's coordinates and units" + ("" if fiducials else ", or add --fiducials")

@@ -14,7 +14,7 @@ REQUESTS: dict[str, dict[State, State]] = {
     "start": {"armed": "scanning"},
     "pause": {"scanning": "paused", "manual": "paused"},
     "resume": {"paused": "scanning"},
-    "abort": {"arming": "idle", "armed": "idle"} | dict.fromkeys(FLYING, "landing"),
+    "abort": {"arming": "idle", "armed": "idle", "scanning": "landing", "paused": "landing", "manual": "landing"},
     "reset": {"faulted": "idle", "ended": "idle"},
 }
 _SITUATIONS: dict[State, str] = {

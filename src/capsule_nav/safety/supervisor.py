@@ -15,7 +15,11 @@ from capsule_nav.vectors import ZERO, Array, Vec, as_vec
 
 PATIENCE = 0.25  # s of braking for a limit, after which that is a fault
 RETREAT_TIME, RETREAT_TOLERANCE = 2.0, 0.002
-STALL_TIME, STALL_SPEED, STALL_SHARE = 0.15, 0.03, 0.1  # s for which an arm does under this share of such a command
+STALL_SPEED, STALL_SHARE = 0.03, 0.1  # a stalled arm does under this share of a command of at least this speed
+STALL_TIMEOUTS, RETREAT_TIMEOUTS = (
+    2.5,
+    4.0,
+)  # in units of safety.stale_after, so that a slow host may loosen all at once
 ROUNDING = 1e-9
 
 
@@ -120,7 +124,7 @@ class Supervisor:
         asked = max(map(abs, self._queue[0, 1:].tolist()))
         if asked < STALL_SPEED or max(map(abs, arm.speeds.tolist())) > STALL_SHARE * asked:
             self._obeyed_at = arm.time
-        return arm.time - self._obeyed_at > self._rig.loop.latency + STALL_TIME
+        return arm.time - self._obeyed_at > self._rig.loop.latency + STALL_TIMEOUTS * self._rig.safety.stale_after
 
     def _obey(self, wanted: Array, arm: ArmState, time: float, now: float, capsule: Vec) -> Array:
         bounds = self._space.in_transit() if self._transit else self._space.bounds
@@ -151,7 +155,9 @@ class Supervisor:
         bounds, command, hold = self._space.bounds, np.zeros(6), self._hold(now, now)
         angles, speeds = self._ahead(arm, now, now)
         room = self._space.top + self._retreat_clearance - forward(bounds.servo.arm, angles).epm[2]
-        self._retreat_ends = self._retreat_ends or now + RETREAT_TIME
+        self._retreat_ends = self._retreat_ends or now + max(
+            RETREAT_TIME, RETREAT_TIMEOUTS * self._rig.safety.stale_after
+        )
         if room < RETREAT_TOLERANCE or now > self._retreat_ends:
             self.retreating = False
             return command
