@@ -1,11 +1,13 @@
 """A node's topics as queues that it can wait on, so that what it does never depends on the order of arrival."""
 
 import math
+import os
 import struct
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -22,6 +24,8 @@ from capsule_nav.nodes.table import OPEN_TOPICS, Graph
 Tap = Callable[[Topic, int | None, bytes], None]  # a serialised message, with its stamp if it is part of a stream
 
 POLL = 0.02
+PRIORITY = 20  # under that of interrupt threads
+OLDEST = 10 * 10**9  # ns before its start that a node on the wall clock takes a message from
 CLOCK_SLACK = 0.05  # how far a device's stamp may run ahead of this host's clock
 
 
@@ -38,7 +42,7 @@ class Port:
         self.passwords: dict[Topic, bytes] = {}  # a message without its topic's is another scan's
         self._namespace, self._clock_offset = namespace, stamp_of(0.0)
         self._queues: dict[Topic, deque[tuple[int, bytes]]] = {topic: deque() for topic in self.spec.subscribes}
-        self._newest = dict.fromkeys(self.spec.subscribes, self._now() if live else 0)
+        self._newest = dict.fromkeys(self.spec.subscribes, self._now() - OLDEST if live else 0)
         self._senders = Counter(topic for spec in graph.values() for topic in spec.publishes)
 
     def connect(self) -> None:
@@ -58,6 +62,8 @@ class Port:
         # message, at more cost than the node's own work.
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
         self._wait(self._matched)
+        if self.live and not self.spec.niceness:
+            self.lifeline.note(real_time_priority=_hurry())
         self.lifeline.pulse.connected = True
         self.lifeline.beat()
         self._wait(lambda: self.lifeline.started)
@@ -194,6 +200,18 @@ class Port:
             }:
                 return False
         return all(each.get_publisher_count() >= self._senders[topic] for topic, each in self._subscriptions.items())
+
+
+def _hurry() -> bool:
+    """Puts this process's threads ahead of all ordinary ones, where the user may (`ulimit -r`)."""
+    for thread in Path("/proc/self/task").iterdir():
+        try:
+            os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(PRIORITY))
+        except PermissionError:
+            return False
+        except ProcessLookupError:
+            continue
+    return True
 
 
 def message_type(topic: Topic) -> Any:

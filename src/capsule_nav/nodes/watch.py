@@ -80,6 +80,7 @@ class Watch:
         figures: dict[str, Any] = {
             "faults": [{"name": each.name, "time": clocked(each.time)} for each in self._faults.values()],
             "states": [{"name": name, "time": clocked(moment)} for name, moment in self._states],
+            "real_time_priority": crew.note(SAFETY, "real_time_priority"),
             "warnings": [value for key, value in notes if key == "warning"],
             "halted_at": clocked(crew.note("arm_driver", "halted")),
             "late_kernels": [
