@@ -18,6 +18,13 @@ def replay(
 ) -> bool:
     """Returns false if Ctrl-C ended it early. The folder is then completed with what was replayed."""
     create_folder(scan, out, overwrite)
+    try:
+        return _fill_folder(scan, out, progress)
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}") from error
+
+
+def _fill_folder(scan: RecordedScan, out: Path, progress: Progress) -> bool:
     writer = folder.RunWriter(
         out, scan.job if scan.job.rig == scan.named_rig else replace(scan.job, rig=scan.named_rig)
     )
