@@ -104,7 +104,7 @@ def test_frames_are_usable_show_what_the_twins_do_and_repeat(job, tmp_path, monk
     assert frames[0].time == 0.0
     np.testing.assert_allclose(np.diff([frame.time for frame in frames[1:]]), 1 / 30, atol=1e-3)
     check = FrameCheck(job.rig)
-    assert [check.trouble(frame) for frame in frames] == [None] * 10
+    assert [check.trouble(frame) for frame in frames] == [None] * 9
 
     def detail(image):
         grey = np.log(image[32:112, 88:168, 2] + 20.0)

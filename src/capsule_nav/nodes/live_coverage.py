@@ -15,7 +15,7 @@ class LiveCoverage:
     def __init__(self, job: ScanJob) -> None:
         self._job, self._blindness = job, Blindness(job.rig, job.options.perception)
         self._poses: list[list[float]] = []  # time, position, heading
-        self._revision = 0
+        self._revision, self._counted = 0, 0
         self._place(Placement())
 
     def add(self, step: Step) -> None:

@@ -24,6 +24,7 @@ from capsule_nav.sim.gazebo.world import write_bands, write_robot, write_world
 from capsule_nav.sim.twin import Twin
 
 SETTLING = 0.6  # before time zero: the capsule beds into Gazebo's wall, and the exposure settles
+LONGEST_LAG = 0.02  # from a frame's time until it is asked for
 WARM_UP = 0.3  # of that, for Gazebo's renderer, which starts in its own time
 
 
@@ -51,7 +52,7 @@ class GazeboBench(Twin):
         with ExitStack() as undo:
             folder = Path(mkdtemp(prefix="capsule_nav_"))
             undo.callback(shutil.rmtree, folder, ignore_errors=True)
-            write_robot(folder, rig, self._model, self._states, filming)
+            write_robot(folder, self._rig, self._model, self._states, filming)
             if filming or gui:
                 write_wall(folder, stomach, camera.appearance.tissue, camera.marks)
             frictions = write_bands(folder, self._model, stomach, wall, self._states)
@@ -95,7 +96,9 @@ class GazeboBench(Twin):
     def _collect(self, now: float) -> None:
         """Takes only the frames that must have been rendered, so that a run does not depend on how long that takes."""
         period = 1 / self._rig.camera.frame_rate
-        while now >= max(self._newest_stamp, WARM_UP) + period + self._step:
+        # Late, so that rendering overlaps the control loop's work, but in time to set the lamp for the next frame.
+        lag = min(period - self.tick_time - 5 * self._step, LONGEST_LAG)
+        while now >= max(self._newest_stamp, WARM_UP) + period + lag:
             self._newest_stamp, rgb = self.gazebo.next_image()
             if self._newest_stamp > WARM_UP:
                 time = self._newest_stamp - self._origin

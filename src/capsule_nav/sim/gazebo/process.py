@@ -104,7 +104,9 @@ class GazeboProcess:
             yield
         except (EOFError, OSError):
             self._log.seek(0)
-            words = self._log.read().decode(errors="replace")[-2000:]
+            lines = self._log.read().decode(errors="replace").splitlines()
             self.close()
-            hint = f" ({MESA_HINT})" if "ogre" in words.lower() else ""
-            raise GazeboError(f"Gazebo stopped{hint}:\n{words}") from None
+            # It misses a marker for the lamp whenever that is set.
+            last = next((line for line in reversed(lines) if line.strip() and "find visual" not in line), "no message")
+            hint = f" ({MESA_HINT})" if "ogre" in last.lower() else ""
+            raise GazeboError(f"Gazebo stopped{hint}: {last}") from None

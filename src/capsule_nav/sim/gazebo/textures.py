@@ -15,13 +15,14 @@ from capsule_nav.sim.wall_marks import Marks
 from capsule_nav.vectors import Array, add_scaled, cross, dot, mix, row, sub, unit
 
 TEXEL = 0.0002
+ROUGHNESS = 0.4
 CHART_TEXELS = 40_000  # larger charts take xatlas seconds
 GUTTER = 8  # texels around each chart, so that coarser levels of the texture do not bleed
 _SUBPIXEL_BITS = 4
 
 
 def write_wall(folder: Path, stomach: Stomach, tissue: Tissue, marks: Marks) -> None:
-    """wall.obj with inward faces, its colours in wall.png, and its relief in normals.png."""
+    """wall.obj with inward faces, and its maps: wall.png, normals.png and roughness.png."""
     chart, atlas = wall_chart(stomach), xatlas.Atlas()
     atlas.add_mesh((stomach.vertices - stomach.vertices.mean(0)) / TEXEL, stomach.faces[:, ::-1])
     cutting, packing = xatlas.ChartOptions(), xatlas.PackOptions()
@@ -34,9 +35,10 @@ def write_wall(folder: Path, stomach: Stomach, tissue: Tissue, marks: Marks) -> 
 
     owners = _owners(corners, (atlas.height, atlas.width))
     colours, relief = np.zeros((2, *owners.shape, 3), np.uint8)
+    roughness = np.zeros(owners.shape, np.uint8)
     look = tissue, marks, noise_table(), chart
-    _bake(*look, stomach.vertices, originals[faces], corners, owners, colours, relief)
-    for name, image in {"wall.png": colours, "normals.png": relief}.items():
+    _bake(*look, stomach.vertices, originals[faces], corners, owners, colours, relief, roughness)
+    for name, image in {"wall.png": colours, "normals.png": relief, "roughness.png": roughness}.items():
         (folder / name).write_bytes(cv2.imencode(".png", image[::-1], [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tobytes())
     xatlas.export(str(folder / "wall.obj"), stomach.vertices[originals], faces, uvs, chart[originals, NORMAL:SIDE])
 
@@ -55,7 +57,7 @@ def _owners(corners: Array, shape: tuple[int, int]) -> Array:
         cv2.fillConvexPoly(owners, triangle, face, shift=_SUBPIXEL_BITS)
     empty = (owners < 0).astype(np.uint8)
     distance, nearest = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    return np.where(distance <= GUTTER, owners[owners >= 0][nearest - 1], -1)
+    return np.where(distance <= GUTTER, owners[owners >= 0][nearest.astype(int) - 1], -1)
 
 
 @kernel
@@ -70,6 +72,7 @@ def _bake(
     owners: Array,
     colours: Array,
     relief: Array,
+    roughness: Array,
 ) -> None:
     """Colours are sRGB, and the relief is in the tangent space of the texture's axes. Both are in BGR order."""
     for y in range(owners.shape[0]):
@@ -86,7 +89,9 @@ def _bake(
             u, v = (px * cy - cx * py) / area, (bx * py - px * by) / area
             first, second = sub(row(vertices, b), row(vertices, a)), sub(row(vertices, c), row(vertices, a))
             point = add_scaled(add_scaled(row(vertices, a), first, u), second, v)
-            albedo, normal, _ = surface(tissue, marks, table, chart, (a, b, c, u, v), point, TEXEL)
+            albedo, normal, gloss = surface(tissue, marks, table, chart, (a, b, c, u, v), point, TEXEL)
+            # An opening has no sheen. Ogre cannot turn that off, but can narrow it to nothing.
+            roughness[y, x] = round(255 * ROUGHNESS * min(max(gloss, 0.1), 1.0))
 
             smooth = unit(add_scaled(mix(row(chart, a), 1 - u - v, row(chart, b), u), row(chart, c), v))
             along_x = mix(first, cy / area, second, -by / area)

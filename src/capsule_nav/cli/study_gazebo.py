@@ -1,0 +1,103 @@
+"""`capsule-nav study gazebo` and `capsule-nav study gazebo-speed`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capsule_nav.cli.options import RigOption, SeedOption
+from capsule_nav.errors import InputError
+
+_STOMACH = "A mesh or a label map. Default: a generated stomach."
+
+
+def gazebo(
+    out: Annotated[Path, typer.Option(help="Gets a run folder for each stomach and simulator.")],
+    stomachs: Annotated[list[Path] | None, typer.Argument(help=_STOMACH)] = None,
+    rig: RigOption = None,
+    seed: SeedOption = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the runs that --out holds.")] = False,
+) -> None:
+    """Scan each stomach in the twin and in Gazebo, and compare coverage, depth error and landmark detection."""
+    from dataclasses import replace
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.table import Table
+
+    from capsule_nav.benchmark import gazebo_study as study
+    from capsule_nav.benchmark.depth_study import DepthErrors
+    from capsule_nav.benchmark.perception_study import summary
+    from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile
+    from capsule_nav.cli.progress import scan_progress
+    from capsule_nav.runs import folder
+    from capsule_nav.runs.job import ScanJob
+    from capsule_nav.settings.rig import load_rig
+    from capsule_nav.settings.scan import ScanOptions
+    from capsule_nav.sim.gazebo.install import check_gazebo
+
+    settings = load_rig(rig)
+    check_gazebo(settings)
+    sources: list[Source] = [StomachFile(path) for path in stomachs] if stomachs else [Generated(seed)]
+    jobs = {}
+    for source in sources:
+        loaded = source.load(settings)
+        job = ScanJob(settings, loaded.stomach, ScanOptions(seed), loaded.summary)
+        job.check()
+        for backend in study.SIMULATORS:
+            folder.check_free(out / source.name / backend, overwrite)
+            jobs[source.name, backend] = replace(job, backend=backend)
+    if len(jobs) < len(sources) * len(study.SIMULATORS):
+        raise InputError("two of the stomachs have the same file name")
+
+    outcomes = {}
+    with scan_progress() as progress:
+        for index, ((name, backend), job) in enumerate(jobs.items()):
+            progress("Scanning", index / len(jobs))
+            folder.create(out / name / backend, job, overwrite)
+            outcomes[name, backend] = study.scan(job, out / name / backend)
+
+    table = Table("Stomach", "In", "Coverage, %", "T97, s", "Ending", "Depth RMSE, mm", "CPU, s/s")
+    table.caption = "CPU: the simulator's, for each simulated second"
+    for (name, backend), outcome in outcomes.items():
+        run = outcome.summary
+        ending = ", ".join([run["fault"] or run["status"], *(run["limits_broken"] or ())])
+        t97 = "never" if run["t97"] is None else f"{run['t97']:.1f}"
+        costs = f"{outcome.depth.rmse * 1e3:.2f}", f"{outcome.cpu_seconds:.2f}"
+        table.add_row(escape(name), backend, f"{100 * (run['coverage'] or 0):.2f}", t97, ending, *costs)
+    Console().print(table)
+    for backend in study.SIMULATORS:
+        own = [outcomes[source.name, backend] for source in sources]
+        depth = sum((outcome.depth for outcome in own), DepthErrors())
+        print(f"\nOn the frames of {backend}: depth RMSE {depth.rmse * 1e3:.2f} mm, mean {depth.bias * 1e3:+.2f} mm")
+        print(summary([outcome.landmarks for outcome in own]))
+
+
+def gazebo_speed(
+    stomach: Annotated[Path | None, typer.Argument(help=_STOMACH)] = None, rig: RigOption = None, seed: SeedOption = 0
+) -> None:
+    """Measure the twin's steps a second beside Gazebo's, over the same scan with the cameras off."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from capsule_nav.benchmark.gazebo_study import speeds
+    from capsule_nav.benchmark.stomachs import Generated, StomachFile
+    from capsule_nav.runs.job import ScanJob
+    from capsule_nav.settings.rig import load_rig
+    from capsule_nav.settings.scan import ScanOptions
+    from capsule_nav.sim.gazebo.install import check_gazebo
+
+    settings = load_rig(rig)
+    check_gazebo(settings)
+    loaded = (StomachFile(stomach) if stomach else Generated(seed)).load(settings)
+    job = ScanJob(settings, loaded.stomach, ScanOptions(seed, perception=False), loaded.summary)
+    job.check()
+    rates = speeds(job)
+    table = Table("", "Twin", "Gazebo", "Ratio", title="Control steps for each second of CPU time")
+    for title, twin, other in (
+        ("Physics, as a batch", rates.twin_batch, rates.gazebo_physics),
+        ("Physics, one at a time", rates.twin_physics, rates.gazebo_physics),
+        ("With the array and the readings", rates.twin_bench, rates.gazebo_bench),
+    ):
+        table.add_row(title, f"{twin:,.0f}", f"{other:,.0f}", f"{twin / other:,.0f}")
+    Console().print(table)
