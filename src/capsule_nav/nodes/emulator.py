@@ -71,6 +71,9 @@ def run(port: Port, assignment: Assignment) -> None:
         emulated_twin(job.rig, job.scanned_wall, job.options.seed),
         job.scanned if job.options.perception else None,
     )
+    still = twin.at_rest(1)  # their kernels must not hold the devices up
+    messages.write_truth(still.truth[0])
+    witness.add(still.truth[0], still.arm[0])
     with Emulator(job.rig, twin, (), on_truth, filmed, job.options.seed, start_method="fork") as bench:
         lifeline.note(devices=bench.devices)
         threading.Thread(target=connect, daemon=True).start()  # the drivers connect only to devices that run

@@ -3,14 +3,15 @@
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 from numba.core import event
 
+from capsule_nav.arm.kinematics import arm_model
 from capsule_nav.control.adp import BATCH
 from capsule_nav.control.laws import feedback_law
+from capsule_nav.devices.tool_pose import matched_angles, tool_pose
 from capsule_nav.planning.adjustments import following, glide_to
 from capsule_nav.planning.legs import Outlook
 from capsule_nav.planning.lookout import LANDMARKS
@@ -54,9 +55,17 @@ def rehearse(job: ScanJob) -> None:
     feedback = feedback_law(job.options.controller, job.rig, np.random.default_rng(0))
     for _ in range(BATCH + 1):  # it learns only after a long, quiet hover
         feedback.correction(np.zeros((3, 4)), free=True)
-    localizer = job.localizer()
-    readings = job.twin().at_rest(3)
-    localizer.update(readings.arm, [replace(frame, field=0 * frame.field) for frame in readings.frames])
+    _sense_badly(job)
+    model, angles = arm_model(job.rig), last.arm[-1].angles
+    matched_angles(model, angles, tool_pose(model, angles))
+
+
+def _sense_badly(job: ScanJob) -> None:
+    """Frames with a wild sensor, and with no capsule."""
+    localizer, readings = job.localizer(), job.twin().at_rest(3)
+    readings.frames[1].field[0] += 0.1 * job.rig.array.full_scale
+    readings.frames[2].field[:] = 0.0
+    localizer.update(readings.arm, readings.frames)
 
 
 def _flown(job: ScanJob) -> tuple[Step, Step]:
