@@ -19,7 +19,7 @@ from capsule_nav.errors import InputError
 from capsule_nav.nodes.live_coverage import LiveCoverage
 from capsule_nav.nodes.network import on_loopback
 from capsule_nav.nodes.table import graph_for
-from capsule_nav.nodes.viewer import LAYOUT, check_viewer, viewer_arguments
+from capsule_nav.nodes.viewer import LAYOUT, PROGRAMS, check_viewer, viewer_arguments
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.settings.scan import ScanOptions
@@ -80,17 +80,34 @@ def test_every_back_end_publishes_what_the_view_needs(backend):
     assert {display["Topic"]["Value"] for display in DISPLAYS.values()} | {topics.JOINTS.full_name} <= published
 
 
-def test_the_viewers_follow_a_second_scan_to_its_namespace(rig, tmp_path):
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_ros_reads_the_viewers_arguments_as_meant(rig, tmp_path, program):
+    pytest.importorskip("rclpy")
+    code = """
+import json, rclpy
+rclpy.init()
+node = rclpy.create_node("viewer", automatically_declare_parameters_from_overrides=True)
+values = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+print(json.dumps(values | {name: node.resolve_topic_name(name) for name in ("joint_states", "/tf", "/clock")}))
+"""
+    words = viewer_arguments(tmp_path, rig, "/capsule_nav_2", sim_time=True)[program]
+    with on_loopback():
+        environment = os.environ | {"ROS_DOMAIN_ID": "58"}
+        read = json.loads(subprocess.check_output([sys.executable, "-c", code, *words], env=environment))
+    assert read["use_sim_time"] is True
+    for name in ("joint_states", "/tf", "/clock"):
+        assert read[name] == f"/capsule_nav_2/{name.lstrip('/')}"
+    if program == "robot_state_publisher":
+        moving = ElementTree.fromstring(read["robot_description"]).findall("joint[@type='revolute']")
+        assert [joint.get("name") for joint in moving] == JOINT_NAMES
+
+
+def test_the_layout_follows_a_second_scan_to_its_namespace(rig, tmp_path):
     arguments = viewer_arguments(tmp_path, rig, "/capsule_nav_2", sim_time=True)
-    for words in arguments.values():
-        assert {"__ns:=/capsule_nav_2", "/tf:=/capsule_nav_2/tf", "/clock:=/capsule_nav_2/clock"} <= set(words)
     displays = yaml.safe_load(Path(arguments["rviz2"][1]).read_text())["Visualization Manager"]["Displays"]
     names = [display[key]["Value"] for display in displays for key in display if key.endswith("Topic")]
     assert "/capsule_nav_2/robot_description" in names
     assert all(name.startswith("/capsule_nav_2/") for name in names)
-    parameters = yaml.safe_load(Path(arguments["robot_state_publisher"][-1]).read_text())["/**"]["ros__parameters"]
-    moving = ElementTree.fromstring(parameters["robot_description"]).findall("joint[@type='revolute']")
-    assert [joint.get("name") for joint in moving] == JOINT_NAMES
 
 
 def test_without_rviz_the_message_says_how_to_get_it(tmp_path, monkeypatch):
