@@ -8,15 +8,12 @@ from capsule_nav.localization.pose_tracker import PoseTracker
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame, CapsuleState, PoseFix, Registration
 
-# Dead reckoning on an unstable hover is good for about this long.
-LOST_AFTER = 0.06
-
 
 class Localizer:
     def __init__(self, rig: Rig, wall: Wall, disturb: Callable[[PoseFix], PoseFix] = lambda fix: fix) -> None:
         """`disturb` lets a simulation add noise to each fix."""
         self._rig, self._wall, self._disturb = rig, wall, disturb
-        self._tracker = PoseTracker(rig)
+        self._tracker, self._lost_after = PoseTracker(rig), rig.safety.stale_after
         self._filter: MotionFilter | None = None
         self._planned_wall, self._revision, self._last_fix = wall, 0, 0.0
 
@@ -35,13 +32,13 @@ class Localizer:
         if fixes:
             if self._filter is None:
                 self._filter = MotionFilter(self._rig, self._wall, fixes[0])
-            elif fixes[0].time - self._last_fix > LOST_AFTER:
+            elif fixes[0].time - self._last_fix > self._lost_after:
                 self._filter.restart(fixes[0])
             self._last_fix = fixes[-1].time
         if self._filter is None:
             return None
         now = arm[-1].time
-        lost = now - self._last_fix > LOST_AFTER
+        lost = now - self._last_fix > self._lost_after
         if not lost:
             self._filter.update(arm[-1], fixes)
         return self._filter.state(now, lost)

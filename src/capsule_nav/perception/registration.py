@@ -31,6 +31,7 @@ FIRST_STEPS = 8
 EVIDENCE = 30.0  # χ² of the seven parameters against the planned pose
 TOLERATED, WORTH_FOLLOWING = 0.0025, 0.0012  # of the wall's movement, as a root mean square
 REVISION_INTERVAL, TOP_SIGMAS, TOP_MARGIN = 0.5, 2.5, 0.001
+LEFT_OVER, VIEW_MARGIN = 0.1, 0.0008  # of a displacement, what the fit may leave: a share, and at most
 MISFIT, RECENT_VIEWS = 2.5, 20
 
 
@@ -182,6 +183,14 @@ class Registrar:
             self.registration = Registration(current.revision, current.placement, current.top, matches=False)
         elif due or surely:
             self.registration, self._revised_at = Registration(current.revision + 1, placement, top), now
+
+
+def doubting_the_camera(rig: Rig, planned: Stomach, placement: Placement) -> Rig:
+    """With the edge of the view drawn in by what a registration may be wrong, so that seen wall is surely seen."""
+    outline, camera = planned.vertices[::20], rig.camera
+    margin = min(LEFT_OVER * np.linalg.norm(placement.apply(outline) - outline, axis=1).mean(), VIEW_MARGIN)
+    view = {"range": camera.range - margin, "field_of_view": camera.field_of_view - 2 * margin / camera.range}
+    return rig.model_copy(update={"camera": camera.model_copy(update=view)})
 
 
 def _distances(grid: Grid, points: Array) -> tuple[Array, Array]:

@@ -7,30 +7,33 @@ import numpy as np
 from capsule_nav.anatomy.wall import wall_gap
 from capsule_nav.magnetics.flight import flight_model, hover_offset
 from capsule_nav.planning.limits import hover_floor
-from capsule_nav.planning.manoeuvres import climb, pick_up
+from capsule_nav.planning.manoeuvres import climb, pick_up, survey
 from capsule_nav.planning.path import TIED, Path
 from capsule_nav.planning.scene import Scene
 from capsule_nav.planning.viewpoints import make_room
-from capsule_nav.reference import PARKED
+from capsule_nav.reference import PARKED, PITCH
 from capsule_nav.signals import ArmState, CapsuleState
 from capsule_nav.vectors import Array, as_vec, heading_of
 
-AIRBORNE = 0.0012
+AIRBORNE, LEFT_BEHIND = 0.0012, 0.006
 WEIGHING_TIME = 0.15
 PATIENCE = 1.5  # s on the wall, after the reference has left it, before trying a steeper lift
 CLIMB, CLIMBS = 0.015, 2
 PLAUSIBLE_LIFT = 0.58, 1.6  # mass and moment both 10 % off stay within this; the wrong medium does not
 NEGLIGIBLE = 0.002  # a rise of the hover floor that the plan's own margin covers
+CAUTIOUS_SPANS = 10  # of the first pass, by the end of which the camera has had time to find the stomach
 
 
 class LiftOff:
-    def __init__(self, scene: Scene, capsule: CapsuleState, arm: ArmState) -> None:
+    def __init__(self, scene: Scene, capsule: CapsuleState, arm: ArmState, caution: float = 0.0) -> None:
+        """With `caution`, the EPM keeps that much further from the stomach's top, where it can."""
         self._scene, self._model, limits = scene, flight_model(scene.rig), scene.limits
-        self.reference = pick_up(scene, resting_pose(scene, capsule, arm), arm.time)
-        if self.pose[2] < (floor := hover_floor(limits, self.pose[4])):
+        resting = resting_pose(scene, capsule, arm)
+        self.reference = pick_up(scene, resting, _lifting_pitch(scene, resting, caution), arm.time)
+        if self.pose[2] < (floor := hover_floor(limits, self.pose[PITCH])):
             self.reference = self.reference.then(climb(scene, self.pose, floor))
         self._touched_at, self._climbs, self._resting_height = arm.time, 0, capsule.position[2]
-        self.flying = False
+        self.flying = self._surveyed = False
         self.fault: str | None = None
 
     @property
@@ -38,29 +41,38 @@ class LiftOff:
         """Where the capsule waits for the scan: x, y, z, yaw and pitch."""
         return self.reference.samples[-1, :PARKED]
 
-    def update(self, capsule: CapsuleState, handover: float) -> None:
-        now, end = capsule.time, self.reference.end
-        if (
-            wall_gap(self._scene.wall, self._model, as_vec(capsule.position), as_vec(capsule.heading), 0.0)[0]
-            < AIRBORNE
-        ):
+    def update(self, capsule: CapsuleState, handover: float, rise: float | None) -> None:
+        """`rise` is None if the stomach lies as planned. Otherwise its top is now put this much above the scene's.
+
+        The wall is then only roughly known, so the capsule first looks round.
+        """
+        now, end, displaced = capsule.time, self.reference.end, rise is not None
+        centre, heading = as_vec(capsule.position), as_vec(capsule.heading)
+        left_behind = centre[2] < self.reference.at(now).position[2] - LEFT_BEHIND
+        if left_behind or wall_gap(self._scene.wall, self._model, centre, heading, 0.0)[0] < AIRBORNE:
             self._touched_at = now
         weighed = now >= self._touched_at + WEIGHING_TIME
-        risen = capsule.position[2] > self._resting_height + AIRBORNE  # the twin's wall may not be the real one
-        if weighed and risen and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
-            self.fault = "weight-mismatch"
         self.flying = weighed and now >= end - handover
-        if not self.flying and now > end + PATIENCE:
+        if self.flying and rise is not None and not self._surveyed:
+            self._go_on_with(survey(self._scene, self.pose, rise), now + handover)
+            self.flying, self._surveyed = False, True
+        # A capsule that has not risen may be lying on a wall that the twin lacks.
+        surely_free = weighed and centre[2] > self._resting_height + AIRBORNE and (self.flying or not displaced)
+        if surely_free and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
+            self.fault = "weight-mismatch"
+        elif not weighed and now > end + PATIENCE:
             self._climbs += 1
             if self._climbs > CLIMBS:
                 self.fault = "lift-off-failed"
-            held = self.reference.between(self.reference.start, now + handover)
-            self.reference = held.then(climb(self._scene, self.pose, self.pose[2] + CLIMB))
+            self._go_on_with(climb(self._scene, self.pose, self.pose[2] + CLIMB), now + handover)
 
     def floor_rise(self, capsule: CapsuleState) -> float:
         """How much higher the hover floor lies, if the capsule takes more lift than it was configured to."""
         rise = -hover_offset(self._model, heading_of(0.0, 0.0))[2] * (1 - max(self._lift(capsule), 1.0) ** -0.25)
         return rise if rise >= NEGLIGIBLE else 0.0
+
+    def _go_on_with(self, rows: Array, start: float) -> None:
+        self.reference = self.reference.between(self.reference.start, max(start, self.reference.end)).then(rows)
 
     def _lift(self, capsule: CapsuleState) -> float:
         """The pull that carries the capsule, as a multiple of what the configuration says."""
@@ -74,11 +86,23 @@ def resting_pose(scene: Scene, capsule: CapsuleState, arm: ArmState) -> Array:
     return np.array([*capsule.position, yaw, np.clip(math.asin(capsule.heading[2]), -limits.pitch, limits.pitch)])
 
 
-def above_floor(scene: Scene, path: Path, start: Array) -> Path:
-    """The path from `start`, with its low parts raised to the scene's hover floor."""
+def _lifting_pitch(scene: Scene, resting: Array, caution: float) -> float:
+    """The least that the capsule must rear up to be within the EPM's reach: on end, it is pulled from further."""
+    limits = scene.limits
+    for pitch in np.linspace(resting[PITCH], limits.pitch, 20):
+        rise = limits.half_span * (abs(math.sin(pitch)) - abs(math.sin(resting[PITCH])))
+        if resting[2] + rise >= hover_floor(limits, pitch) + caution:
+            break
+    return float(pitch)
+
+
+def above_floor(scene: Scene, path: Path, start: Array, caution: float = 0.0) -> Path:
+    """The path from `start`, with its low parts raised to the scene's hover floor, and at first by `caution` more."""
     controls = path.controls.copy()
-    for control in controls[TIED:]:
-        if control[2] < hover_floor(scene.limits, control[4]) - NEGLIGIBLE:
-            control[:3] = make_room(scene.wall, scene.limits, as_vec(control), control[3], control[4])[0]
+    for index, control in enumerate(controls[TIED:]):
+        floor = scene.limits.level_floor + caution * max(1 - (index / CAUTIOUS_SPANS) ** 2, 0.0)
+        limits = scene.limits._replace(level_floor=floor)
+        if control[2] < hover_floor(limits, control[PITCH]) - NEGLIGIBLE:
+            control[:3] = make_room(scene.wall, limits, as_vec(control), control[3], control[PITCH])[0]
     controls[:TIED] = start
     return Path(controls, path.span)

@@ -20,7 +20,8 @@ SLOW_SHARE = 0.24
 FIRST_GAP = 0.002
 SINKING_STEP, MAX_SINKING_STEPS, SETTLING = 0.001, 2000, 40
 SIDESTEPS, MAX_SIDESTEPS = 0.007 * np.vstack([np.eye(2, 5), -np.eye(2, 5)]), 8
-SURVEY_PITCH, SURVEY_PARKED, SWING_PACE = 0.45, 0.55, 0.7
+SURVEY_RISE, SWING_PACE = 0.012, 0.7
+FLOOR_PITCH, FLOOR_PARKED = 0.45, 0.55
 RESTING_SLOPE = 0.05  # on more it would roll away
 
 
@@ -31,14 +32,17 @@ def eased(seconds: float) -> Array:
     return u**3 * (10 - 15 * u + 6 * u * u)
 
 
-def pick_up(scene: Scene, pose: Array, start: float) -> Reference:
-    """The EPM comes down until it carries the capsule, and takes it just clear of the wall."""
+def pick_up(scene: Scene, pose: Array, pitch: float, start: float) -> Reference:
+    """The EPM comes down, rears the capsule up to this pitch, and takes it just clear of the wall."""
     travel = EPM_TRAVEL / scene.limits.speed
     # The last of the way is slow, as a capsule lighter than configured takes off before the EPM has arrived.
     quick, slow, rise = eased(travel), eased(2.6 * travel), eased(0.7 * travel)
     arrived = SLOW_SHARE * slow + (1 - SLOW_SHARE) * np.pad(quick, ((0, len(slow) - len(quick)), (0, 0)), "edge")
-    shift = clear_of_wall(scene, pose, FIRST_GAP) - pose
-    rows = np.hstack([pose + shift * np.pad(rise, ((len(slow) - len(rise), 0), (0, 0))), np.maximum(1 - arrived, 0.0)])
+    reared = clear_of_wall(scene, np.array([*pose[:4], pitch]), 0.0)
+    rearing = eased(1.9 * travel)
+    poses = pose + (reared - pose) * np.pad(rearing, ((0, len(arrived) - len(rearing)), (0, 0)), "edge")
+    poses += (clear_of_wall(scene, reared, FIRST_GAP) - reared) * np.pad(rise, ((len(arrived) - len(rise), 0), (0, 0)))
+    rows = np.hstack([poses, np.maximum(1 - arrived, 0.0)])
     return Reference(start, np.vstack([np.tile([*pose, 1.0], (3, 1)), rows]))
 
 
@@ -63,13 +67,22 @@ def clear_of_wall(scene: Scene, pose: Array, gap: float = WALL_GAP) -> Array:
 def look_round_on_the_floor(scene: Scene, pose: Array, start: float) -> Reference:
     """The EPM comes only near enough to turn the capsule where it lies, and leaves again."""
     limits = scene.limits
-    aloft = np.array([*pose[:4], min(SURVEY_PITCH, limits.pitch)])
+    aloft = np.array([*pose[:4], min(FLOOR_PITCH, limits.pitch)])
     turn = reference_rows(scene, path_through(limits, _swing(scene, aloft), pace=SWING_PACE))
-    turn[:, PARKED] = SURVEY_PARKED
+    turn[:, PARKED] = FLOOR_PARKED
     weight = eased(1.5 * EPM_TRAVEL / limits.speed)
     parked = np.array([*pose, 1.0])
     coming, going = parked + weight * (turn[0] - parked), turn[-1] + weight * (parked - turn[-1])
     return Reference(start, np.vstack([[parked] * 3, coming, turn, going, [parked] * 25]))
+
+
+def survey(scene: Scene, pose: Array, floor_rise: float) -> Array:
+    """Well away from the wall, and a look round from there. Moving is what gives the camera's depths their scale."""
+    above = np.array([*pose[:2], max(pose[2], scene.limits.level_floor + floor_rise) + SURVEY_RISE, pose[3], 0.0])
+    aloft = clear_of_wall(scene, above, scene.limits.half_span + WALL_GAP)
+    way = np.linspace(pose, aloft, 8)
+    way[:, 4] = np.interp(np.arange(8), [3, 7], [pose[4], 0.0])  # level only once above the hover floor
+    return np.vstack([reference_rows(scene, path_through(scene.limits, way, pace=0.5)), look_round(scene, aloft)])
 
 
 def look_round(scene: Scene, pose: Array) -> Array:

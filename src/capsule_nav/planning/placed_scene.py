@@ -14,6 +14,11 @@ class PlacedScene:
     revision: int = 0
     placement: Placement = field(default_factory=Placement)
     floor_rise: float = 0.0
+    padding: float = 0.0  # on the stomach's top
+
+    @property
+    def top(self) -> float:
+        return self.scene.stomach.top + self.padding
 
     def registered(self, registration: Registration) -> "PlacedScene | None":
         """None if the arm cannot work above the stomach there."""
@@ -21,7 +26,8 @@ class PlacedScene:
             scene = self.planned.moved(registration.placement, registration.top)
         except InputError:
             return None
-        placed = PlacedScene(self.planned, scene, registration.revision, registration.placement)
+        padding = registration.top - scene.stomach.top
+        placed = PlacedScene(self.planned, scene, registration.revision, registration.placement, padding=padding)
         return placed.with_floor_raised(self.floor_rise)
 
     def with_floor_raised(self, rise: float) -> "PlacedScene":

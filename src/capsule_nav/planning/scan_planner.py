@@ -11,13 +11,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from capsule_nav.anatomy.coverage import sample_wall
+from capsule_nav.anatomy.coverage import camera_view, sample_wall
+from capsule_nav.magnetics.keep_out import flown_rig
+from capsule_nav.perception.registration import doubting_the_camera
 from capsule_nav.planning.adjustments import braked, following, glide_to, moved_poses, restarted
 from capsule_nav.planning.background import Background, timed
 from capsule_nav.planning.legs import Leg, Outlook, Resume, resume_by_optimizer
 from capsule_nav.planning.lift_off import LiftOff, above_floor, resting_pose
 from capsule_nav.planning.lookout import LANDMARKS, Lookout
-from capsule_nav.planning.manoeuvres import look_round, look_round_on_the_floor
+from capsule_nav.planning.manoeuvres import clear_of_wall, look_round, look_round_on_the_floor
 from capsule_nav.planning.manual import ManualFlight
 from capsule_nav.planning.pacing import reference_rows
 from capsule_nav.planning.path import Path
@@ -34,6 +36,7 @@ SECOND_LOOKS = 3
 OFF_PATH, OFF_PATH_TRAVEL, RECOVERIES = 0.015, 0.04, 4
 BACK_ON_PATH = 0.005
 RETREAT_TIME = 1.5
+UNSEEN_RISE = 0.014  # of the top, in a stomach that is turned and swollen about the place where the capsule rests
 
 FirstPass = Callable[[Array], Path | None]
 
@@ -67,6 +70,8 @@ class ScanPlanner:
         self._background, self._lookout = Background(real_time), Lookout(scene.rig, watching)
         # A new reference is out this long before it differs from the old one: as far as the controller looks ahead.
         self._handover = scene.rig.loop.latency + scene.rig.loop.period + 4 * STEP
+        spare = flown_rig(scene.rig, scene.profile).epm.clearance - scene.rig.epm.clearance
+        self._caution = max(UNSEEN_RISE - spare, 0.0) if watching else 0.0
         self._plan: _Plan | None = None
         self._lift_off: LiftOff | None = None
         self._flown: list[Array] = []  # time, position and heading
@@ -131,47 +136,55 @@ class ScanPlanner:
 
     def _begin(self, capsule: CapsuleState, arm: ArmState) -> None:
         """The plan is made for the stomach as planned, and moved to where it lies once the capsule flies."""
-        scene, percept = self._placed.scene, self._lookout.percept
-        lift_off = LiftOff(scene, capsule, arm)
-        start = lift_off.pose
-        if self._lookout.blindness.lasted(self._now) or (percept and percept.registration.revision):
+        planned, percept = self._placed.planned, self._lookout.percept
+        if percept and percept.registration.revision:
+            self._move(self._placed.registered(percept.registration))
+        scene = self._placed.scene
+        lift_off = LiftOff(scene, capsule, arm, self._caution)
+        if self._lookout.blindness.lasted(self._now):
             self._reference = look_round_on_the_floor(scene, resting_pose(scene, capsule, arm), self._now)
             self._lookout.note_survey(self._reference.end)
         else:
             self._lift_off, self._reference = lift_off, lift_off.reference
+        start = lift_off.pose
+        if self._placed.revision:
+            start = clear_of_wall(planned, moved_poses(start[None], self._placed.placement.inverse(), planned)[0])
         path, seconds = timed(partial(self._first_pass, start))
         if path is None:
             self.stop("no-path")
         else:
-            self._plan = _Plan(path, _paced(scene, path, start))
+            self._plan = _Plan(path, _paced(planned, path, start, self._caution))
             self.status = ScanStatus("scanning", planning_seconds=seconds)
 
     def _get_airborne(self, capsule: CapsuleState, arm: ArmState, plan: _Plan) -> None:
-        lift_off = self._lift_off
+        lift_off, percept = self._lift_off, self._lookout.percept
         if self._ending:
             self.stop(self._ending)
-        elif lift_off is None:
+        elif self._background.busy:
             self._background.collect(self._now)
-            surveyed = self._now > self._reference.end - MOVE_DELAY
-            if surveyed and not self._background.busy and not self._follow() and self._now > self._reference.end:
-                self._lift_off = LiftOff(self._placed.scene, capsule, arm)
+        elif lift_off is None:
+            if self._now > self._reference.end:
+                self._lift_off = LiftOff(self._placed.scene, capsule, arm, self._caution)
                 self._reference = self._lift_off.reference
+        elif lift_off.flying:
+            self._set_off(plan, lift_off.pose, lift_off.floor_rise(capsule))
         else:
-            lift_off.update(capsule, self._handover)
+            rise = percept.registration.top - self._placed.top if percept and percept.registration.revision else None
+            lift_off.update(capsule, self._handover, rise)
             self._reference = lift_off.reference
             if lift_off.fault:
                 self.stop(lift_off.fault)
-            elif lift_off.flying:
+            elif lift_off.flying and not self._follow():
                 self._set_off(plan, lift_off.pose, lift_off.floor_rise(capsule))
 
     def _set_off(self, plan: _Plan, pose: Array, floor_rise: float) -> None:
         self._plan, self._placed = None, self._placed.with_floor_raised(floor_rise)
         scene, placement, path = self._placed.scene, self._placed.placement, plan.path
-        if not floor_rise and np.array_equal(pose, path.controls[0]):
+        if not floor_rise and not self._placed.revision and np.array_equal(pose, path.controls[0]):
             self._append(plan.leg)
         else:
             path = Path(moved_poses(path.controls, placement, scene), path.span)
-            self._ask_for(partial(_paced, scene, path, pose))
+            self._ask_for(partial(_paced, scene, path, pose, 0.0 if self._placed.revision else self._caution))
 
     def _fly(self, capsule: CapsuleState) -> None:
         now, advice = self._now, self._lookout.advice(self._now)
@@ -247,7 +260,7 @@ class ScanPlanner:
         if placed is None:
             self._ending = "stomach-out-of-reach"
             return
-        if self._plan is None:
+        if self.reference is not None and self._plan is None:
             change = placed.placement.after(self._placed.placement.inverse())
             self._reference = following(self._reference, self._now + self._handover, change, placed.scene)
         self._placed = placed
@@ -257,7 +270,9 @@ class ScanPlanner:
         found = {name: landmark.position for name, landmark in percept.landmarks.items()} if percept else {}
         stomach = replace(scene.stomach, **{name: found[name] for name in LANDMARKS if name in found})
         blind = self._lookout.blindness.spans(self._now)
-        return Outlook(replace(scene, stomach=stomach), self._flown.copy(), blind, self._reference, self._rng)
+        rig = doubting_the_camera(scene.rig, self._placed.planned.stomach, self._placed.placement)
+        scene = replace(scene, stomach=stomach, rig=rig, view=camera_view(rig))
+        return Outlook(scene, self._flown.copy(), blind, self._reference, self._rng)
 
     def _ask_for(self, plan: Callable[[], Leg], delay: float = REPLAN_DELAY) -> None:
         self._background.start(plan, self._append, self._now, delay)
@@ -280,5 +295,5 @@ class ScanPlanner:
         self._on_path_at = now
 
 
-def _paced(scene: Scene, path: Path, pose: Array) -> Leg:
-    return Leg("first pass", reference_rows(scene, above_floor(scene, path, pose)))
+def _paced(scene: Scene, path: Path, pose: Array, caution: float) -> Leg:
+    return Leg("first pass", reference_rows(scene, above_floor(scene, path, pose, caution)))

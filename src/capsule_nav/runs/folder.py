@@ -14,6 +14,7 @@ from trimesh.exchange.stl import HeaderError, load_stl_binary
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
+from capsule_nav.perception.registration import doubting_the_camera
 from capsule_nav.planning.scan_planner import REPLAN_DELAY
 from capsule_nav.report.changed_settings import self_scored_because
 from capsule_nav.report.plots import coverage_at
@@ -26,7 +27,7 @@ from capsule_nav.runs.sight import SightLog, blind_spans, placement_of
 from capsule_nav.runs.trajectory import HEADER, Outline, RowMaker, Trajectory
 from capsule_nav.settings.rig import Rig, load_rig
 from capsule_nav.settings.scan import ScanOptions
-from capsule_nav.signals import ScanStatus
+from capsule_nav.signals import Placement, ScanStatus
 
 FORMAT_VERSION = 1
 SUMMARY, STOMACH, TRAJECTORY, REPORT, BAG = "run.json", "stomach.stl", "trajectory.csv", "report.html", "bag"
@@ -190,7 +191,13 @@ def _scored(folder: Path, job: ScanJob, summary: Summary) -> tuple[Trajectory, S
     flight = Outline.read(folder / TRAJECTORY)
     if len(flight.time) < 3:
         return flight, None
-    return flight, score(job.rig, job.scanned, job.scanned_wall, flight, blind_spans(summary))
+    rig = job.rig if summary["capsule_columns"] == "truth" else _counting_rig(job, summary)
+    return flight, score(rig, job.scanned, job.scanned_wall, flight, blind_spans(summary))
+
+
+def _counting_rig(job: ScanJob, summary: Summary) -> Rig:
+    """For coverage that is counted on the registered wall."""
+    return doubting_the_camera(job.rig, job.stomach, placement_of(summary) or Placement())
 
 
 def _status_summary(status: ScanStatus) -> dict[str, Any]:
@@ -211,9 +218,9 @@ def _score_summary(job: ScanJob, summary: Summary, flight: Trajectory, result: S
         return {}
     believed = result.figures["coverage"]
     if summary["capsule_columns"] == "truth":
-        placement = placement_of(summary)
-        twin = (job.stomach.moved(placement), job.wall.moved(placement)) if placement else (job.stomach, job.wall)
-        believed = estimated_coverage(job.rig, *twin, flight, blind_spans(summary))
+        placement = placement_of(summary) or Placement()
+        twin = _counting_rig(job, summary), job.stomach.moved(placement), job.wall.moved(placement)
+        believed = estimated_coverage(*twin, flight, blind_spans(summary))
     found = (summary["landmarks"] or {}).items()
     errors = [math.dist(place, getattr(job.scanned, name)) for name, place in found if place]
     broken = [margin.name for margin in result.margins if not margin.kept]
