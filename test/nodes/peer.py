@@ -23,11 +23,9 @@ with on_loopback():
             f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
         ]
         message = JointTrajectory(joint_names=names, points=[JointTrajectoryPoint(velocities=[1.0] + [0.0] * 5)])
-    released_until = None
     while not select.select([sys.stdin], [], [], 0.02)[0]:
-        if role == "joystick" and publisher.get_subscription_count() >= 2:
-            released_until = released_until or time.monotonic() + 1.0
-            message.buttons[4] = int(time.monotonic() > released_until)
+        if role == "joystick":  # the button counts only after a release, and a held-up scan needs another
+            message.buttons[4] = int(time.monotonic() % 3.0 > 0.3)
         message.header.stamp = node.get_clock().now().to_msg()
         publisher.publish(message)
     rclpy.shutdown()

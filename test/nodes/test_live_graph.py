@@ -29,11 +29,11 @@ from capsule_nav.runs.job import ScanJob
 from capsule_nav.settings.rig import load_rig
 from capsule_nav.settings.scan import ProfileName, ScanOptions
 
-out, fault_study.LAST_MOMENT = Path(sys.argv[1]), 2.5
+out = Path(sys.argv[1])
 rig = load_rig(out / "rig.yaml")
 job = ScanJob(rig, generate_stomach(0, rig), ScanOptions(profile=ProfileName.GENTLE), "", backend="emulated")
 rows = [row for row in fault_study.ROWS if row.injected in sys.argv[2:]]
-(out / "trials").write_bytes(pickle.dumps(list(fault_study.study_faults(job, out, rows, 1))))
+(out / "trials").write_bytes(pickle.dumps(list(fault_study.study_faults(job, out, rows, [1.5]))))
 """
 
 

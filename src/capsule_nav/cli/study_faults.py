@@ -20,6 +20,8 @@ def faults(
     rig: RigOption = None,
     seed: SeedOption = 0,
     moments: Annotated[int, typer.Option(min=1, max=100, help="Trials of each row.")] = 10,
+    since: Annotated[float, typer.Option(min=0, max=600, help="The moments lie from this time of the scan ...")] = 1.5,
+    until: Annotated[float, typer.Option(min=0, max=600, help="... to this one.")] = 7.5,
     only: Annotated[list[str] | None, typer.Option(help="Try this row alone. May be repeated.")] = None,
 ) -> None:
     """Inject each fault into emulated scans, and measure the response. It needs an idle machine."""
@@ -29,6 +31,7 @@ def faults(
     from capsule_nav.anatomy.generator import generate_stomach
     from capsule_nav.anatomy.loading import load_stomach
     from capsule_nav.nodes.fault_study import ROWS, study_faults
+    from capsule_nav.nodes.fault_study import moments as spread
     from capsule_nav.nodes.supervisor import check_ros
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.settings.rig import load_rig
@@ -38,6 +41,8 @@ def faults(
     names = [row.injected for row in ROWS]
     if unknown := set(only or ()) - set(names):
         raise InputError(f"--only {min(unknown)}: choose from {', '.join(names)}")
+    if not until - since >= 0.01 * moments:
+        raise InputError("--until must be later than --since, by 0.01 s for each moment")
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is not an empty folder; choose another")
     settings = load_rig(rig)
@@ -48,7 +53,7 @@ def faults(
 
     rows, limit = [row for row in ROWS if row.injected in (only or names)], settings.wall.max_pull
     trials: list[Trial] = []
-    for trial in study_faults(job, out, rows, moments):
+    for trial in study_faults(job, out, rows, spread(moments, since, until)):
         trials.append(trial)
         print(f"At {trial.moment:.2f} s:", *_cells([trial], limit), sep="  ", flush=True)
     table = Table(*HEADINGS, box=None, caption="The worst of each row's trials")

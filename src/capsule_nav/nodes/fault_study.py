@@ -25,7 +25,7 @@ from capsule_nav.runs.loop import fly
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.vectors import Array
 
-FIRST_MOMENT, LAST_MOMENT = 0.5, 5.0  # the EPM's descent, lift-off, and the first seconds of flight
+HOLDING, HELD = 0.1, 2e-4  # s in which a reference that holds moves under this far
 DELAY_LIMIT = 0.1
 RETREAT_TOLERANCE = 0.01
 STARTING = 0.15  # s in which a retreat from rest gets under way
@@ -39,20 +39,20 @@ class Row:
     then: tuple[tuple[str, float], ...] = ()  # what follows, and how much later; this cuts a flight short
 
 
-_CUT_SHORT = ((CTRL_C, 1.0),)
+_CUT_SHORT, _AFTER_BRAKING = ((CTRL_C, 0.8),), ((CTRL_C, 1.8),)
 ROWS = (
     Row("serial-loss", "retreat", "serial-loss"),
     Row("serial-noise", "fly on", None, _CUT_SHORT),
-    Row("camera-loss", "land", "camera-loss"),
+    Row("camera-loss", "land", "camera-loss", _AFTER_BRAKING),
     Row("capsule-lost", "retreat", "capsule-lost"),
     Row("arm-freeze", "stop", "arm-stale"),
     Row("protective-stop", "stop", "protective-stop"),
     Row("controller-crash", "retreat", "controller-died"),
     *(Row(name, "retreat", name) for name in ("array_driver-died", "localization-died", "planner-died", "arm-died")),
     *(Row(name, "stop", name) for name in ("safety-died", "arm_driver-died")),
-    *(Row(name, "hold", name, _CUT_SHORT) for name in ("camera_driver-died", "perception-died")),
+    *(Row(name, "hold", name, _AFTER_BRAKING) for name in ("camera_driver-died", "perception-died")),
     Row("recorder-died", "fly on", "recorder-died", _CUT_SHORT),
-    Row("pause", "hold", None, (("resume", 1.0), (CTRL_C, 1.3))),
+    Row("pause", "hold", None, (("resume", 1.3), (CTRL_C, 1.5))),
     Row(CTRL_C, "retreat", None),
 )
 
@@ -75,23 +75,26 @@ class Trial:
         return safe and prompt and self.responded and self.readable and self.fault == self.row.fault
 
 
-def moments(count: int) -> list[float]:
+def moments(count: int, first: float, last: float) -> list[float]:
     """The middles of equal spans, in an order that spreads them out however early the study is cut short."""
-    middles = FIRST_MOMENT + (np.arange(count) + 0.5) / count * (LAST_MOMENT - FIRST_MOMENT)
+    middles = first + (np.arange(count) + 0.5) / count * (last - first)
     return middles[np.argsort(np.argsort(-(np.arange(count) * 0.618 % 1)))].round(3).tolist()
 
 
-def study_faults(job: ScanJob, out: Path, rows: Sequence[Row], count: int) -> Iterator[Trial]:
+def study_faults(job: ScanJob, out: Path, rows: Sequence[Row], times: Sequence[float]) -> Iterator[Trial]:
     """Each trial leaves a run folder in `out`. Ctrl-C ends the study after the trial in flight."""
     first_pass = _one_plan(job)
-    for moment in moments(count):
+    for moment in times:
         for row in rows:
-            run, events = out / f"{row.injected}-{moment:.3f}", ((row.injected, 0.0), *row.then)
+            # The search and the landing take half a minute, so they are followed once.
+            then = () if row.response == "land" and moment == times[0] else row.then
+            run, faults = out / f"{row.injected}-{moment:.3f}", [f"{row.injected}@{moment}"]
+            faults += [f"{name}@{moment + later}" for name, later in then]
             folder.create(run, job, with_report=False)
-            faults = [f"{name}@{moment + later}" for name, later in events]
             with redirect_stderr(io.StringIO()):
-                if run_graph(job, run, faults=faults, first_pass=first_pass) > any(CTRL_C in each for each in faults):
-                    return
+                interrupts = run_graph(job, run, faults=faults, first_pass=first_pass)
+            if interrupts > (CTRL_C in folder.read_summary(run)["operation"].get("emulator", {}).get("injected", ())):
+                return
             yield _judged(job, row, moment, run)
 
 
@@ -122,14 +125,22 @@ def _judged(job: ScanJob, row: Row, moment: float, run: Path) -> Trial:
     if row.response in ("retreat", "stop"):
         delay = halted - began
         responded = delay >= 0 and (risen if row.response == "retreat" else bench["at_rest"])
-    elif row.response == "land":
-        responded = "camera-lost" in summary["alerts"] and "landing" in states and not halts
+    elif CTRL_C not in bench["injected"]:
+        responded = row.response == "land" and "camera-lost" in summary["alerts"] and not halts
     else:
         noticed = {"pause": "paused" in states, "serial-noise": "serial-noise" in operation["warnings"]}
-        responded = halted >= bench["injected"].get(CTRL_C, np.inf) and noticed.get(row.injected, True)
+        held = row.response == "fly on" or _held(run, began + row.then[0][1])
+        responded = held and halted >= bench["injected"][CTRL_C] and noticed.get(row.injected, True)
     restarted = any(start > halted + STARTING for start in bench["starts"])
     figures = bench["peak_pull"], bench["least_keep_out_margin"]
     return Trial(row, moment, delay, *figures, summary["fault"], _readable(run), restarted, bool(responded))
+
+
+def _held(run: Path, time: float) -> bool:
+    """Whether the reference had stopped travelling by then. A lift-off goes on."""
+    flight = Trajectory.read(run / folder.TRAJECTORY)
+    rows = (flight.time > time - HOLDING) & (flight.time <= time)
+    return bool(rows.any() and (flight.parked[rows].any() or np.ptp(flight.reference[rows, :2], axis=0).max() < HELD))
 
 
 def _readable(run: Path) -> bool:

@@ -14,7 +14,9 @@ from capsule_nav.bags.topics import NAMESPACE
 from capsule_nav.errors import InputError
 
 # ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST would still listen on every interface. Without shared memory a killed node
-# leaves nothing in /dev/shm. A lost datagram holds the lockstep until the next heartbeat, by default for 3 s.
+# leaves nothing in /dev/shm. A lost datagram holds the lockstep until the next heartbeat, by default for 3 s. The
+# buffer, which the kernel may cap, takes the burst in which a dozen nodes discover each other. Without the
+# further announcements, nodes that start half a second apart take 3 s to meet.
 LOOPBACK_PROFILE = b"""<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
@@ -22,6 +24,7 @@ LOOPBACK_PROFILE = b"""<?xml version="1.0" encoding="UTF-8"?>
       <transport_id>loopback</transport_id>
       <type>UDPv4</type>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
+      <receiveBufferSize>4194304</receiveBufferSize>
       <maxInitialPeersRange>100</maxInitialPeersRange>
     </transport_descriptor>
   </transport_descriptors>
@@ -30,6 +33,12 @@ LOOPBACK_PROFILE = b"""<?xml version="1.0" encoding="UTF-8"?>
       <useBuiltinTransports>false</useBuiltinTransports>
       <userTransports><transport_id>loopback</transport_id></userTransports>
       <builtin>
+        <discovery_config>
+          <initialAnnouncements>
+            <count>20</count>
+            <period><sec>0</sec><nanosec>100000000</nanosec></period>
+          </initialAnnouncements>
+        </discovery_config>
         <metatrafficUnicastLocatorList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </metatrafficUnicastLocatorList>

@@ -53,12 +53,15 @@ def run_graph(
     source: Any = None,
     first_pass: FirstPass | None = None,
 ) -> int:
-    """As `run_scan`, with nodes. It forks, so call it from the main thread of a process that has no other.
+    """As `run_scan`, with nodes. It forks, so call it from the main thread while no other is at work.
 
     With `network` the environment decides on discovery. A scan on hardware is always `operated`.
     Returns how often it was interrupted.
     """
     injections, operated = parse_faults(job.backend, faults), operated or job.backend == "hardware"
+    if job.real_time:
+        progress("Rehearsing", 0.0)
+        rehearse(job)
     with ExitStack() as stack:
         interrupts = stack.enter_context(_noted_interrupts())
         namespace, claim = claim_namespace()
@@ -75,8 +78,8 @@ def run_graph(
         if not job.real_time:
             _run_in_lockstep(assignment, interrupts, progress)
             return len(interrupts)
-        progress("Rehearsing", 0.0)
-        rehearse(job)
+        # Ctrl-Z would leave the arm flying with nobody to pass faults on.
+        stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, signal.SIG_IGN))
         # Stamps are the system's time as of now, carried on by a clock that cannot jump.
         stack.enter_context(counting_from(time.time_ns() - time.monotonic_ns()))
         while _run_live(replace(assignment, token=secrets.token_hex(8)), injections, interrupts, progress):
