@@ -1,10 +1,14 @@
 """Signals that take two topics to carry, gathered for one control cycle."""
 
+import time
+
 from capsule_nav.bags import readers
-from capsule_nav.bags.topics import CAPSULE, JOINTS, PERCEPT, PERCEPT_CYCLE, SAMPLES, STATUS, TRACKING
+from capsule_nav.bags.topics import CAPSULE, JOINTS, PERCEPT, PERCEPT_CYCLE, SAMPLES, STATUS, TRACKING, Topic
 from capsule_nav.nodes.port import Port
 from capsule_nav.reference import Reference
 from capsule_nav.signals import ArmState, CapsuleState, Percept, ScanStatus
+
+LULL = 0.012  # s after a node has answered
 
 
 def next_capsule(port: Port) -> tuple[int, CapsuleState | None]:
@@ -12,6 +16,14 @@ def next_capsule(port: Port) -> tuple[int, CapsuleState | None]:
     tracking = port.upcoming(TRACKING)
     stamp = readers.nanoseconds(tracking.header.stamp)
     return stamp, readers.read_capsule(port.at(CAPSULE, stamp), tracking) if readers.is_found(tracking) else None
+
+
+def lull(port: Port, topic: Topic) -> int | None:
+    """On the wall clock, waits until shortly before the next cycle, and returns the stamp if that has not begun.
+
+    What a node of the control chain reads then costs the cycle no time.
+    """
+    return readers.stamp_of(time.monotonic()) if port.live and not port.wait(topic, LULL) else None
 
 
 def arm_at(port: Port, stamp: int) -> ArmState:

@@ -90,10 +90,11 @@ def _live_steps(port: Port, job: ScanJob, figures: dict[str, Any]) -> Iterator[S
     joints, period = topics.TRUE_JOINTS if has_truth else topics.JOINTS, job.rig.loop.period
     only_for_bag = set(port.spec.subscribes) - _FOR_STEPS - {joints, *latency.TOPICS}
     capsules, plan, percepts = CapsuleFollower(port), PlanFollower(port), PerceptFollower(port)
-    rows, delays, finished = Resampler(period, has_truth), latency.Latency(), False
+    rows, delays, finished, stopped = Resampler(period, has_truth), latency.Latency(), False, False
     port.discard([topics.IMAGE], zero)
     with readers.counting_from(zero):
-        while port.lifeline.stop is None:
+        while not stopped:
+            stopped = port.lifeline.stop is not None
             time.sleep(BEAT)
             delays.take(port)
             port.discard(port.spec.subscribes, -1)
@@ -101,7 +102,7 @@ def _live_steps(port: Port, job: ScanJob, figures: dict[str, Any]) -> Iterator[S
             rows.arm += map(readers.read_arm, port.arrived(joints))
             if has_truth:
                 rows.truth += (readers.read_truth(each, job.rig.epm.moment) for each in port.arrived(topics.TRUTH))
-            for truth, arm in rows.periods(0.0 if port.lifeline.stop else LAG):
+            for truth, arm in rows.periods(0.0 if stopped else LAG):
                 now, stamp = arm[-1].time, readers.stamp_of(arm[-1].time)
                 capsule, (reference, status) = capsules.at(stamp), plan.at(stamp)
                 images = list(map(readers.read_image, port.arrived(topics.IMAGE, stamp)))

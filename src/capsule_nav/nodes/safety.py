@@ -106,6 +106,7 @@ class _Live(_Guard):
         while True:
             due = ran_at + (period if self.supervisor.retreating else OVERDUE * period)
             if not (port.wait(topics.WANTED, POLL) or port.lifeline.orders or time.monotonic() >= due):
+                self.take_in(readers.stamp_of(time.monotonic()))  # so that the next cycle has less to read
                 continue
             self._follow_orders()
             ran_at = self._cycle()

@@ -7,7 +7,7 @@ import numpy as np
 
 from capsule_nav.bags import readers, topics
 from capsule_nav.nodes import messages
-from capsule_nav.nodes.inputs import PerceptFollower, PlanFollower, arm_at, next_capsule
+from capsule_nav.nodes.inputs import PerceptFollower, PlanFollower, arm_at, lull, next_capsule
 from capsule_nav.nodes.lifeline import Assignment
 from capsule_nav.nodes.port import Port
 from capsule_nav.signals import EpmTwist, JointCommand
@@ -54,6 +54,11 @@ def _live_cycles(port: Port, period: float) -> Iterator[Cycle]:
 
 def controller(port: Port, assignment: Assignment) -> None:
     controller, plan, percepts = assignment.job.controller(), PlanFollower(port), PerceptFollower(port)
+
+    def note_sent() -> None:
+        for sent in map(readers.read_command, port.arrived(topics.SENT)):
+            controller.note_sent(JointCommand(sent.time - HOST_LATENCY, sent.speeds))
+
     port.connect()
     while True:
         stamp, capsule = next_capsule(port)
@@ -61,11 +66,14 @@ def controller(port: Port, assignment: Assignment) -> None:
         if percept := percepts.at(stamp):
             controller.register(percept.registration)
         if port.live:
-            for sent in map(readers.read_command, port.arrived(topics.SENT)):
-                controller.note_sent(JointCommand(sent.time - HOST_LATENCY, sent.speeds))
+            note_sent()
             still = EpmTwist(arm.time, np.zeros(3), np.zeros(3))
             twist = still if reference is None else controller.update(capsule, arm, reference, status)
             port.publish(topics.TWIST, messages.write_twist(twist))
+            if now := lull(port, topics.TRACKING):
+                plan.at(now)
+                percepts.at(now)
+                note_sent()
         elif status.phase != "ended":
             port.publish(topics.TWIST, messages.write_twist(controller.update(capsule, arm, reference, status)))
             controller.note_sent(readers.read_command(port.at(topics.COMMAND, stamp)))
@@ -81,3 +89,5 @@ def arm(port: Port, assignment: Assignment) -> None:
             servo.register(percept.registration)
         wanted = servo.update(readers.read_twist(message), arm_at(port, stamp))
         port.publish(topics.WANTED, messages.write_command(wanted))
+        if now := lull(port, topics.TWIST):
+            percepts.at(now)
