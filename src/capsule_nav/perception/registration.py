@@ -28,7 +28,8 @@ UNSCALED = 0.1  # without parallax the network's scale is wrong in the same way 
 CORRELATION = 2.5  # a view's errors hang together, so its points count for less than their number
 CONTACT_NOISE, RESTING_TOLERANCE, LANDMARK_NOISE = 0.0004, 0.001, 0.012
 FIRST_STEPS = 8
-EVIDENCE = 30.0  # χ² of the seven parameters against the planned pose
+USUAL_FIT, FEWEST_VIEWS = 0.5, 6
+EVIDENCE = 100.0  # χ² of the seven parameters against the planned pose
 TOLERATED, WORTH_FOLLOWING = 0.0025, 0.0012  # of the wall's movement, as a root mean square
 REVISION_INTERVAL, TOP_SIGMAS, TOP_MARGIN = 0.5, 2.5, 0.001
 LEFT_OVER, VIEW_MARGIN = 0.1, 0.0008  # of a displacement, what the fit may leave: a share, and at most
@@ -89,7 +90,8 @@ class Registrar:
         sights = _Sight(*map(np.array, zip(*self._sights, strict=True)))
         for _ in range(max(FIRST_STEPS - len(self._sights), 1)):
             self._improve(sights, landmarks)
-        self._revise(view.time)
+        if len(self._sights) >= FEWEST_VIEWS:
+            self._revise(view.time)
 
     def _body(self, centre: Array, heading: Array) -> Array:
         return centre + np.outer([-1, 0, 1], (self._rig.capsule.half_length - self._rig.capsule.radius) * heading)
@@ -125,26 +127,24 @@ class Registrar:
         self._parameters -= self._covariance @ (rows[:, :8].T @ rows[:, 8])
 
     def _depth_rows(self, grid: Grid, sights: _Sight) -> Array:
-        """Rows of eight slopes and the residual, in standard deviations. Each view's own scale is eliminated."""
+        """Rows of eight slopes and the residual, in standard deviations."""
         rays = sights.rays * (1 + self._parameters[7])
         points = sights.lens[:, None] + rays
         inside, inward = _distances(grid, points)
         along = np.sum(rays * inward, axis=-1)
-        rolled = np.sum(np.cross(sights.axis[:, None], rays) * inward, axis=-1) * np.c_[sights.roll_sigma]
+        rolled = np.sum(np.cross(sights.axis[:, None], rays) * inward, axis=-1)
         slanted = 0.15 * np.sum(rays * rays, axis=-1)  # a ray that grazes the wall is no surer for it
-        noise = np.sqrt(WALL_NOISE**2 + DEPTH_NOISE**2 * (along**2 + slanted) + rolled**2)
-        rows = np.concatenate([-self._slopes(points, inward), inside[..., None]], axis=-1)
-        rows[..., 7] = along
-        rows /= noise[..., None]
-        errors = rows[..., 8]
+        noise = np.sqrt(WALL_NOISE**2 + DEPTH_NOISE**2 * (along**2 + slanted))
+        # The last two columns are errors that a view's points share: of its scale, and of its roll.
+        shared = along * np.c_[sights.scale_sigma], rolled * np.c_[sights.roll_sigma]
+        rows = np.dstack([-self._slopes(points, inward)[..., :7], along, inside, *shared]) / noise[..., None]
+        errors = np.abs(rows[..., 8])
         if len(self._sights) >= RECENT_VIEWS:
-            self._misfit = float(np.median(np.abs(errors[-RECENT_VIEWS:])))
-        rows *= (np.maximum(np.abs(errors) / 2, 1.0) ** -0.5 / CORRELATION)[..., None]
-        own = rows[..., 7] * np.c_[sights.scale_sigma]
-        size = np.sum(own**2, axis=1) + 1e-12
-        # Whitens by (1 + own ownᵀ)^(-1/2).
-        rows -= (own * np.c_[(1 - (1 + size) ** -0.5) / size])[..., None] * np.einsum("vp,vpk->vk", own, rows)[:, None]
-        return rows.reshape(-1, 9)
+            self._misfit = float(np.median(errors[-RECENT_VIEWS:]))
+        # Depth fails by whole views, so one that fits badly counts for less.
+        badness = np.maximum(np.sqrt(np.mean(errors**2, axis=1, keepdims=True)) / USUAL_FIT, 1.0)
+        rows *= (np.maximum(errors / 2, 1.0) ** -0.5 / CORRELATION / np.sqrt(badness))[..., None]
+        return _without_shared_error(_without_shared_error(rows)).reshape(-1, 9)
 
     def _contact_rows(self, grid: Grid, flown: Array) -> Array:
         """The capsule has never been beyond the wall, and at first it lay on it."""
@@ -191,6 +191,13 @@ def doubting_the_camera(rig: Rig, planned: Stomach, placement: Placement) -> Rig
     margin = min(LEFT_OVER * np.linalg.norm(placement.apply(outline) - outline, axis=1).mean(), VIEW_MARGIN)
     view = {"range": camera.range - margin, "field_of_view": camera.field_of_view - 2 * margin / camera.range}
     return rig.model_copy(update={"camera": camera.model_copy(update=view)})
+
+
+def _without_shared_error(rows: Array) -> Array:
+    """Whitens each view's rows by (1 + e eᵀ)^(-1/2), where e is their last column, and drops that."""
+    rows, error = rows[..., :-1], rows[..., -1]
+    size = np.sum(error**2, axis=1, keepdims=True) + 1e-12
+    return rows - (error * (1 - (1 + size) ** -0.5) / size)[..., None] * np.einsum("vp,vpk->vk", error, rows)[:, None]
 
 
 def _distances(grid: Grid, points: Array) -> tuple[Array, Array]:

@@ -53,14 +53,19 @@ class LiftOff:
             self._touched_at = now
         weighed = now >= self._touched_at + WEIGHING_TIME
         self.flying = weighed and now >= end - handover
-        if self.flying and rise is not None and not self._surveyed:
-            self._go_on_with(survey(self._scene, self.pose, rise), now + handover)
-            self.flying, self._surveyed = False, True
+        if rise is not None and not self._surveyed and now >= end - handover:
+            floor = hover_floor(self._scene.limits, self.pose[PITCH]) + rise
+            if self.pose[2] < floor and not self._climbs:
+                self._go_on_with(climb(self._scene, self.pose, floor + NEGLIGIBLE), now + handover)
+                self.flying, self._climbs = False, 1
+            elif self.flying:
+                self._go_on_with(survey(self._scene, self.pose, rise), now + handover)
+                self.flying, self._surveyed = False, True
         # A capsule that has not risen may be lying on a wall that the twin lacks.
         surely_free = weighed and centre[2] > self._resting_height + AIRBORNE and (self.flying or not displaced)
         if surely_free and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
             self.fault = "weight-mismatch"
-        elif not weighed and now > end + PATIENCE:
+        elif not weighed and now > self.reference.end + PATIENCE:
             self._climbs += 1
             if self._climbs > CLIMBS:
                 self.fault = "lift-off-failed"
