@@ -28,6 +28,7 @@ def arm(port: Port, assignment: Assignment) -> None:
     """It only reads until this scan's first command, which comes after the operator's `arm`."""
     rig = _rig(assignment)
     port.passwords[topics.COMMAND] = assignment.token.encode()
+    port.open()
     with _latching(port), ArmReader(rig) as reader:
         port.connect()
         publisher = threading.Thread(target=_publish_joints, args=(port, reader), daemon=True)
@@ -81,6 +82,7 @@ def array(port: Port, assignment: Assignment) -> None:
     """Once a period it says when the newest frame arrived, and that begins a control cycle."""
     rig, diagnostics = _rig(assignment), Diagnostics(port)
     sensors, period, due = sensor_points(rig), rig.loop.period, -math.inf
+    port.open()
     with _latching(port), ArrayDriver(rig) as driver:
         port.connect()
         driver.read()

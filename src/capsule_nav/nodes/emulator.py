@@ -75,6 +75,7 @@ def run(port: Port, assignment: Assignment) -> None:
     messages.write_truth(still.truth[0])
     witness.add(still.truth[0], still.arm[0])
     with Emulator(job.rig, twin, (), on_truth, filmed, job.options.seed, start_method="fork") as bench:
+        port.open()
         lifeline.note(devices=bench.devices)
         threading.Thread(target=connect, daemon=True).start()  # the drivers connect only to devices that run
         bench.run(stopped)

@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from capsule_nav.bags.readers import stamp_of
 from capsule_nav.bags.topics import NAMESPACE, Topic
 from capsule_nav.nodes.lifeline import BEAT, Lifeline
-from capsule_nav.nodes.table import OPEN_TOPICS, Graph
+from capsule_nav.nodes.table import NO_LOG_FILES, OPEN_TOPICS, Graph
 
 Tap = Callable[[Topic, int | None, bytes], None]  # a serialised message, with its stamp if it is part of a stream
 
@@ -45,9 +45,9 @@ class Port:
         self._newest = dict.fromkeys(self.spec.subscribes, self._now() - OLDEST if live else 0)
         self._senders = Counter(topic for spec in graph.values() for topic in spec.publishes)
 
-    def connect(self) -> None:
-        """Starts rclpy, and returns once every node of the graph has matched all its topics."""
-        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    def open(self) -> None:
+        """Starts rclpy, which holds up the process's other threads for a while."""
+        rclpy.init(args=NO_LOG_FILES, signal_handler_options=SignalHandlerOptions.NO)
         namespace = self._namespace
         self.node = node = rclpy.create_node(self.name, namespace=namespace, start_parameter_services=False)
         self._publishers = {
@@ -61,6 +61,11 @@ class Port:
         # Waits on the one topic that is needed, as rclpy.wait_for_message does. An executor would wake for every
         # message, at more cost than the node's own work.
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
+
+    def connect(self) -> None:
+        """Returns once every node of the graph has matched all its topics."""
+        if not rclpy.ok():
+            self.open()
         self._wait(self._matched)
         if self.live and not self.spec.niceness:
             self.lifeline.note(real_time_priority=_hurry())

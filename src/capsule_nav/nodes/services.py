@@ -7,7 +7,7 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from capsule_nav.errors import InputError
-from capsule_nav.nodes.table import SERVICES
+from capsule_nav.nodes.table import NO_LOG_FILES, SERVICES
 
 FINDING, ANSWERING = 5.0, 30.0
 
@@ -30,7 +30,7 @@ class Services:
 
 def call(namespace: str, name: str) -> str:
     """Returns the answer. Raises InputError if the request is refused, or no scan is there."""
-    rclpy.init(args=[])
+    rclpy.init(args=NO_LOG_FILES)
     try:
         node = rclpy.create_node("operator", namespace=namespace, start_parameter_services=False)
         client = node.create_client(Trigger, name)

@@ -131,7 +131,7 @@ def _run_live(assignment: Assignment, injections: list[Injection], interrupts: l
         # Without the emulator's addresses, the drivers would turn to the rig's real ones.
         stillborn = EMULATOR in crew.graph and assignment.devices is None
         crew.fork([RECORDER, SAFETY] if stillborn else [name for name in crew.graph if name != EMULATOR], assignment)
-        watch = Watch(crew, injections, interrupts, assignment.operated)
+        watch = Watch(crew, injections, interrupts, assignment)
         watch.until_settled(progress)
         stop = Stop(watch.fault, watch.figures())
         crew.dismiss([name for name in crew if name not in (SAFETY, EMULATOR)], stop)

@@ -11,6 +11,7 @@ LIVE_BACKENDS = ("emulated", "hardware")  # on the wall clock; the others step i
 SERVICES = ("arm", "start", "pause", "resume", "abort", "reset")
 RECORDER, SAFETY, EMULATOR = "recorder", "safety", "emulator"
 END_OF_BAG = "end of the bag"  # the source that a player names in its last camera cycle
+NO_LOG_FILES = ["--ros-args", "--disable-external-lib-logs"]  # or else each node leaves one in ~/.ros
 
 # Niceness, on the wall clock. The control chain has 0.
 SOON, LATER = 5, 12

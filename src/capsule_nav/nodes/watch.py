@@ -10,13 +10,13 @@ from typing import Any
 from capsule_nav.devices.emulation.injection import Injection
 from capsule_nav.nodes.crew import PATIENCE, Crew
 from capsule_nav.nodes.injection import inject
-from capsule_nav.nodes.lifeline import BEAT, INTERRUPTED, Fault, Order
+from capsule_nav.nodes.lifeline import BEAT, INTERRUPTED, Assignment, Fault, Order
 from capsule_nav.nodes.rehearsal import KERNEL
 from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY
 from capsule_nav.runs.scan import Progress
 
-AFTERMATH = 0.8  # s from the fault for which the scan is still recorded
-LONGEST_RETREAT = 4.0  # s, after which the arm is released whatever the safety node says
+AFTERMATH = 0.74  # s, beyond the time-out, for which a scan is still recorded after its fault
+LONGEST_RETREAT = 5  # times the two together, after which the arm is released whatever the safety node says
 # A flying scan goes on without these. Without sight, the planner holds, searches and lands.
 DISPENSABLE = (RECORDER, "camera", "perception")
 PROMPTS = {
@@ -27,8 +27,16 @@ PROMPTS = {
 
 
 class Watch:
-    def __init__(self, crew: Crew, injections: Iterable[Injection], interrupts: list[int], operated: bool) -> None:
-        self._crew, self._pending, self._interrupts, self._operated = crew, deque(injections), interrupts, operated
+    def __init__(
+        self, crew: Crew, injections: Iterable[Injection], interrupts: list[int], assignment: Assignment
+    ) -> None:
+        self._crew, self._pending, self._interrupts, self._operated = (
+            crew,
+            deque(injections),
+            interrupts,
+            assignment.operated,
+        )
+        self._aftermath = AFTERMATH + assignment.job.rig.safety.stale_after
         self._faults: dict[str, Fault] = {}
         self._states: list[tuple[str, float]] = []
         self._injected: dict[str, float] = {}
@@ -101,8 +109,8 @@ class Watch:
         crew, since = self._crew, time.monotonic() - self._tripped_at
         if not crew.started:
             return since >= 0
-        resting = crew.note(SAFETY, "settled") or crew[SAFETY].gone or since > LONGEST_RETREAT
-        return bool(resting) and not 0 <= since < AFTERMATH
+        resting = crew.note(SAFETY, "settled") or crew[SAFETY].gone or since > LONGEST_RETREAT * self._aftermath
+        return bool(resting) and not 0 <= since < self._aftermath
 
     def _inject(self) -> float:
         """Returns how long it is until the next is due, up to a beat."""
