@@ -69,6 +69,7 @@ devices:                      # hardware
   serial_baud: 921600
   camera_source: null         # an index, a path under /dev/v4l/by-id or a URL
   camera_calibration: null    # a ROS camera calibration file, relative to this file
+  camera_delay: 0.0           # from a frame's exposure to its arrival
 
 safety:
   stale_after: 0.06           # an older command or array frame makes the EPM retreat, an older joint reading stops it

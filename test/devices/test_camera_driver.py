@@ -117,6 +117,12 @@ def test_a_slow_reader_gets_the_newest_frame_once_and_a_loss_latches(camera, unt
 
 
 @pytest.mark.real_time
+def test_the_cameras_own_delay_is_taken_off_the_stamp(camera):
+    with CameraDriver(camera.rig.changed({"devices": {"camera_delay": 0.5}})) as driver:
+        assert until(driver.read).time <= time.monotonic() - 0.5
+
+
+@pytest.mark.real_time
 def test_frames_of_another_size_than_calibrated_are_refused(camera, tmp_path):
     with pytest.raises(DeviceFault, match="camera-mismatch: frames are 256 x 144"):
         CameraDriver(camera.rig.changed({"devices": {"camera_calibration": calibration(tmp_path)}}))

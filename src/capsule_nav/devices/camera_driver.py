@@ -27,7 +27,7 @@ class CameraDriver(Feed[CameraFrame]):
         if calibration is None:
             raise DeviceFault("camera-uncalibrated", "set devices.camera_calibration to its ROS calibration file")
         self.frames = 0  # that have arrived, handed out or not
-        self._lens = Lens(calibration, camera_model(rig))
+        self._lens, self._delay = Lens(calibration, camera_model(rig)), rig.devices.camera_delay
         self._silence, self._arrived = SILENCE + rig.safety.stale_after + 2 / rig.camera.frame_rate, time.monotonic()
         self._capture = self._open(source, rig.camera.frame_rate)
         # The source is not quoted, since a URL may hold a password.
@@ -70,7 +70,7 @@ class CameraDriver(Feed[CameraFrame]):
             )
             raise DeviceFault("camera-mismatch", f"{sizes}; calibrate at the size that the camera sends")
         self.frames += 1
-        self._deliver([CameraFrame(self._arrived, image)])
+        self._deliver([CameraFrame(self._arrived - self._delay, image)])
 
     def _release(self) -> None:
         self._capture.release()

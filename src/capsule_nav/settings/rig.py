@@ -118,6 +118,7 @@ class Devices(Section):
     serial_baud: int = Field(ge=9600, le=12_000_000)
     camera_source: int | str | None
     camera_calibration: Path | None
+    camera_delay: float = Field(ge=0, le=0.5)
 
 
 class Box(Section):

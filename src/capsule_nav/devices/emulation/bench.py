@@ -30,6 +30,7 @@ from capsule_nav.sim.twin import Readings, Twin
 from capsule_nav.vectors import Array
 
 LONGEST_TICK = 0.004
+CAMERA_DELAY = 0.015  # about what rendering and streaming a frame take on an idle host
 HOST_SHARE = 0.01  # of the loop's latency: from a measurement until its answer is sent
 
 OnTruth = Callable[[list[TrueState], list[ArmState]], None]
@@ -83,6 +84,7 @@ class Emulator:
                 "serial_port": str(self.array.path),
                 "camera_source": self._camera and self._camera.url,
                 "camera_calibration": folder / "camera.yaml",
+                "camera_delay": CAMERA_DELAY,
             }
         )
 
