@@ -1,6 +1,7 @@
 """Offline replay, of a stored bag and of that bag as other recorders would have left it."""
 
 import json
+import signal
 import struct
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from capsule_nav.bags import contents, topics
 from capsule_nav.bags.decoding import SensorDecoder, decoded, message_types, stamp_in
 from capsule_nav.bags.manifest import manifest_text
 from capsule_nav.bags.opening import Choices, RecordedScan
-from capsule_nav.bags.replay import steps
+from capsule_nav.bags.replay import replay, steps
 from capsule_nav.cli import app
 from capsule_nav.errors import InputError
 from capsule_nav.runs import folder, trajectory
@@ -161,6 +162,14 @@ def test_a_second_scan_in_the_bag_is_left_out(tmp_path, write_bag, records, monk
     rows, notes = estimates(write_bag(tmp_path / "bag", [*records, *later(records, 0), *later(records, 5 * SECOND)]))
     assert rows[-1, 0] <= 1.2
     assert "clock starts again" in notes[0]
+
+
+def test_ctrl_c_leaves_a_run_folder_of_what_was_replayed(old_bag, tmp_path):
+    with RecordedScan(old_bag, Choices()) as scan:
+        assert not replay(scan, tmp_path, progress=lambda _, share: share > 0.1 and signal.raise_signal(signal.SIGINT))
+    summary = folder.read_summary(tmp_path)
+    assert summary["duration"] == pytest.approx(0.3, abs=0.03)
+    assert "stopped early" in summary["notes"][-1]
 
 
 def test_the_rig_must_fit_the_array(old_bag, tmp_path):

@@ -1,13 +1,14 @@
 """Feeds a bag's raw readings through localisation, perception and coverage again, into a run folder."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from capsule_nav.bags.opening import RecordedScan
 from capsule_nav.errors import InputError
 from capsule_nav.runs import folder
+from capsule_nav.runs.interrupts import noted_interrupts
 from capsule_nav.runs.loop import Step
 from capsule_nav.runs.scan import Progress
 from capsule_nav.runs.sensing import Sensing
@@ -19,21 +20,21 @@ def replay(
     """Returns false if Ctrl-C ended it early. The folder is then completed with what was replayed."""
     create_folder(scan, out, overwrite)
     try:
-        return _fill_folder(scan, out, progress)
+        with noted_interrupts() as interrupts:
+            return _fill_folder(scan, out, progress, interrupts)
     except OSError as error:
         raise InputError(f"cannot write to {out}: {error.strerror}") from error
 
 
-def _fill_folder(scan: RecordedScan, out: Path, progress: Progress) -> bool:
+def _fill_folder(scan: RecordedScan, out: Path, progress: Progress, interrupts: list[int]) -> bool:
     writer = folder.RunWriter(
         out, scan.job if scan.job.rig == scan.named_rig else replace(scan.job, rig=scan.named_rig)
     )
-    end, whole = max(scan.end, 1e-3), False
-    with suppress(KeyboardInterrupt):
-        for step in steps(scan):
-            writer.add(step)
-            progress("Replaying", step.arm[-1].time / end)
-        whole = True
+    end = max(scan.end, 1e-3)
+    for step in takewhile(lambda _: not interrupts, steps(scan)):
+        writer.add(step)
+        progress("Replaying", step.arm[-1].time / end)
+    whole = not interrupts
     progress("Reporting", 0.0)
     ended = {"status": "finished"} if whole and scan.ends_unannounced else {}
     writer.finish(extra=ended | {"notes": scan.notes() + ([] if whole else ["The replay was stopped early."])})
