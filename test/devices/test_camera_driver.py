@@ -117,7 +117,7 @@ def test_a_slow_reader_gets_the_newest_frame_once_and_a_loss_latches(camera, unt
 
 
 @pytest.mark.real_time
-def test_the_cameras_own_delay_is_taken_off_the_stamp(camera):
+def test_the_cameras_own_delay_is_taken_off_the_stamp(camera, until):
     with CameraDriver(camera.rig.changed({"devices": {"camera_delay": 0.5}})) as driver:
         assert until(driver.read).time <= time.monotonic() - 0.5
 
