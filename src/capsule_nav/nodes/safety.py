@@ -21,6 +21,7 @@ from capsule_nav.signals import ArmState, CapsuleState, ScanStatus
 POLL = 0.005
 OVERDUE = 1.4  # periods without a command, after which the supervisor runs all the same
 ARMING_PATIENCE = 5.0  # s for which a scan with no operator tries to arm
+PLANNER_PATIENCE = 30  # time-outs: the reference flies on without it, but pause and abort would go unheard
 WARM_UP = 5  # commands that the driver has sent, by when the arm's readings are fresh again
 
 
@@ -38,7 +39,7 @@ class _Guard:
         self.supervisor, self.operation = job.supervisor(), Operation()
         self.capsules, self.percepts = CapsuleFollower(port), PerceptFollower(port)
         self.capsule: CapsuleState | None = None
-        self.status, self.warnings = ScanStatus("planning"), list[str]()
+        self.status, self.status_time, self.warnings = ScanStatus("planning"), 0.0, list[str]()
         self._joystick, self._diagnostics, self._requests = (
             Joystick(job.rig, job.profile),
             Diagnostics(port),
@@ -69,7 +70,7 @@ class _Guard:
         if percept := self.percepts.at(stamp):
             self.supervisor.register(percept.registration)
         if message := self.port.current(topics.STATUS, stamp):
-            self.status = readers.read_status(message)[0]
+            self.status, self.status_time = readers.read_status(message)[0], readers.time_of(message)
 
     def announce(self, now: float) -> None:
         operation, tripped = self.operation, self.supervisor.fault
@@ -165,6 +166,8 @@ class _Live(_Guard):
             command = readers.read_command(wanted) if wanted else None
         if flying and self.capsule and self.capsule.lost:
             supervisor.trip("capsule-lost")
+        if flying and now > self.status_time + PLANNER_PATIENCE * self.assignment.job.rig.safety.stale_after:
+            supervisor.trip("planner-silent")
         sent = supervisor.update(command, self._arm, now, self.capsule, transit=state == "arming")
         if self._move is not None:
             label = self.assignment.token + (HALTING if supervisor.fault else "")

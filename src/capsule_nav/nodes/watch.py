@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from capsule_nav.bags.topics import NAMESPACE
 from capsule_nav.devices.emulation.injection import Injection
 from capsule_nav.nodes.crew import PATIENCE, Crew
 from capsule_nav.nodes.injection import inject
@@ -20,9 +21,9 @@ LONGEST_RETREAT = 5  # times the two together, after which the arm is released w
 # A flying scan goes on without these. Without sight, the planner holds, searches and lands.
 DISPENSABLE = (RECORDER, "camera", "perception")
 PROMPTS = {
-    "idle": "Ready. `capsule-nav arm` moves the arm to the start pose.",
-    "armed": "Armed. `capsule-nav start` begins the scan.",
-    "paused": "Paused. `capsule-nav resume` goes on.",
+    "idle": "Ready. `capsule-nav arm{}` moves the arm to the start pose.",
+    "armed": "Armed. `capsule-nav start{}` begins the scan.",
+    "paused": "Paused. `capsule-nav resume{}` goes on.",
 }
 
 
@@ -36,6 +37,7 @@ class Watch:
             interrupts,
             assignment.operated,
         )
+        self._option = "" if assignment.namespace == NAMESPACE else f" --namespace {assignment.namespace}"
         self._aftermath = AFTERMATH + assignment.job.rig.safety.stale_after
         self._faults: dict[str, Fault] = {}
         self._states: list[tuple[str, float]] = []
@@ -64,7 +66,7 @@ class Watch:
                 self._state = state
                 self._states.append((state, time.monotonic()))
                 if self._operated and state in PROMPTS and not crew.note(SAFETY, "released"):
-                    print(PROMPTS[state], flush=True)
+                    print(PROMPTS[state].format(self._option), flush=True)
 
     def until_reset(self) -> bool:
         """Holds a fault until the operator resets it. Returns whether the nodes are to start anew."""
@@ -72,7 +74,10 @@ class Watch:
         if not (self._operated and crew.started):
             return False
         if self._state == "faulted" and not (self._interrupts or crew[SAFETY].gone):
-            print(f"Latched: {self.fault}. `capsule-nav reset` clears it, and Ctrl-C ends the scan.", flush=True)
+            print(
+                f"Latched: {self.fault}. `capsule-nav reset{self._option}` clears it, and Ctrl-C ends the scan.",
+                flush=True,
+            )
             while not (self._interrupts or crew[SAFETY].gone or crew.note(SAFETY, "released")):
                 crew.listen()
         return bool(crew.note(SAFETY, "released")) and not self._interrupts
