@@ -21,7 +21,7 @@ from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.sim.twin import Twin
 from capsule_nav.vectors import as_vec
 
-SLOW_CAMERA = {"camera": {"frame_rate": 15}}
+SLOW_CAMERA = {"camera": {"frame_rate": 10}}
 
 
 @pytest.fixture

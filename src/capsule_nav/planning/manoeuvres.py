@@ -21,6 +21,7 @@ FIRST_GAP = 0.002
 SINKING_STEP, MAX_SINKING_STEPS, SETTLING = 0.001, 2000, 40
 SIDESTEPS, MAX_SIDESTEPS = 0.007 * np.vstack([np.eye(2, 5), -np.eye(2, 5)]), 8
 SURVEY_RISE, SWING_PACE = 0.012, 0.7
+CUT_CORNER = 0.3  # rad, that smoothing takes off a swing
 FLOOR_PITCH, FLOOR_PARKED = 0.45, 0.55
 RESTING_SLOPE = 0.05  # on more it would roll away
 
@@ -95,7 +96,7 @@ def look_round(scene: Scene, pose: Array) -> Array:
 
 def _swing(scene: Scene, pose: Array) -> Array:
     """Poses that turn to each side, far enough to see all round, and back."""
-    limits, reach = scene.limits, math.pi - scene.view.half_angle
+    limits, reach = scene.limits, math.pi - scene.view.half_angle + CUT_CORNER
     middle = np.clip(
         pose[3], limits.yaw_middle - limits.yaw_range + reach, limits.yaw_middle + limits.yaw_range - reach
     )

@@ -120,14 +120,14 @@ class ScanPlanner:
             self.status = replace(self.status, phase="ended")
         elif capsule is None or capsule.lost:
             self.stop("capsule-lost")
-        elif self.status.phase not in ("landing", "retreating"):
+        elif self.status.phase != "retreating":
             self._lookout.update(self._placed.scene, capsule, percept)
             self._ending = self._ending or self._lookout.fault
             if self.reference is None:
                 self._begin(capsule, arm)
             elif self._plan is not None:
                 self._get_airborne(capsule, arm, self._plan)
-            else:
+            elif self.status.phase != "landing":
                 self._fly(capsule)
             alerts, longest, late = self._lookout.alerts, self._background.longest, self._background.late
             self.status = replace(self.status, alerts=alerts, longest_replan_seconds=longest, late_replans=late)
