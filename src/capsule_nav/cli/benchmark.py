@@ -31,6 +31,7 @@ def benchmark(
     variant: Annotated[list[str] | None, typer.Option(help="A name, or all. Repeatable. Default: nominal.")] = None,
     planner: Annotated[list[PlannerName] | None, typer.Option(help="Repeatable. Default: the variant's.")] = None,
     controller: Annotated[list[ControllerName] | None, typer.Option(help="Likewise.")] = None,
+    perception: Annotated[bool, typer.Option(help="Without the camera, a scan takes a third of the time.")] = True,
     variants: Annotated[Path | None, typer.Option(help="A YAML file of your own variants.")] = None,
     rig: RigOption = None,
     label: Annotated[str | None, typer.Option(help="As for scan, for every label map.")] = None,
@@ -62,7 +63,7 @@ def benchmark(
     from capsule_nav.settings.rig import load_rig
 
     settings = load_rig(rig)
-    cases = load_cases(settings, variant or ["nominal"], variants, planner or (), controller or ())
+    cases = load_cases(settings, variant or ["nominal"], variants, planner or (), controller or (), perception)
     files = stomach_files(folder, label, units, volume and volume * 1e-6) if folder else []
     sources: list[Source] = [*files, *map(Generated, range(generated))]
     if (count := len(sources) * len(cases) * len(numbers)) > MAX_RUNS:

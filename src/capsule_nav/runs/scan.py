@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from capsule_nav.runs.folder import RunWriter
+from capsule_nav.runs.interrupts import noted_interrupts
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly
 
@@ -14,13 +15,19 @@ Progress = Callable[[str, float], None]  # a stage's name, and the share of it t
 def run_scan(job: ScanJob, folder: Path, progress: Progress = lambda stage, share: None) -> None:
     """Ctrl-C ends the flight early. However it ends, the folder is completed with what was flown."""
     writer = RunWriter(folder, job)
-    try:
-        with suppress(KeyboardInterrupt):
-            planner = job.planner(lambda share: progress("Planning", share))
-            for step in fly(job, planner=planner):
-                writer.add(step)
-                if step.reference is not None:
-                    progress("Scanning", step.arm[-1].time / step.reference.end)
-    finally:
-        progress("Reporting", 0.0)
-        writer.finish()
+    with noted_interrupts() as interrupts:
+
+        def advance(stage: str, share: float) -> None:
+            if interrupts:
+                raise KeyboardInterrupt
+            progress(stage, share)
+
+        try:
+            with suppress(KeyboardInterrupt):
+                for step in fly(job, planner=job.planner(lambda share: advance("Planning", share))):
+                    writer.add(step)
+                    if step.reference is not None:
+                        advance("Scanning", step.arm[-1].time / step.reference.end)
+        finally:
+            progress("Reporting", 0.0)
+            writer.finish()
