@@ -97,6 +97,7 @@ def load_cases(
     file: Path | None = None,
     planners: Sequence[PlannerName] = (),
     controllers: Sequence[ControllerName] = (),
+    perception: bool = True,
 ) -> list[Case]:
     """Planners and controllers, where given, replace those that the variants name."""
     variants: dict[str, Variant] = {}
@@ -110,13 +111,12 @@ def load_cases(
         changed = rig.changed(variant.rig, f"variant {name}")
         if not all(path.is_absolute() for path in named_files(changed)):
             raise InputError(f"variant {name}: give the files that its rig names as absolute paths")
+        seeing = perception and variant.perception
         pairs = product(planners or variant.planners, controllers or variant.controllers)
         for planner, controller in dict.fromkeys(pairs):
             figures = {
                 key: each.get(controller) if isinstance(each, dict) else each for key, each in variant.paper.items()
             }
             paper = {key: figure for key, figure in figures.items() if figure is not None}
-            cases.append(
-                Case(name, planner, controller, variant.profile, changed, paper, variant.perception, variant.actual)
-            )
+            cases.append(Case(name, planner, controller, variant.profile, changed, paper, seeing, variant.actual))
     return cases
