@@ -44,6 +44,7 @@ def test_a_benchmark_passes_a_bad_file_stops_on_ctrl_c_and_resumes(tmp_path, rig
     (stomachs / "manifest.csv").write_text("no stomach")
     generate_stomach(3, rig).mesh.export(stomachs / AWKWARD_NAME)
     command = "from capsule_nav.cli import main; main()", "benchmark", stomachs, "--out", out, "--seeds=0-1", "--jobs=1"
+    command += ("--no-perception",)
 
     first = start(*command)
     while first.poll() is None and not list(out.glob("runs/*/*/seed-1/trajectory.csv")):

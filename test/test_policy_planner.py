@@ -29,7 +29,7 @@ from capsule_nav.vectors import as_vec, heading_of
 
 @pytest.fixture(scope="module")
 def job(rig, stomach):
-    return ScanJob(rig, stomach, ScanOptions(planner=PlannerName.POLICY), "")
+    return ScanJob(rig, stomach, ScanOptions(planner=PlannerName.POLICY, perception=False), "")
 
 
 @pytest.fixture(scope="module")

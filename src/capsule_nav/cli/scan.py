@@ -81,6 +81,7 @@ def scan(
     from capsule_nav.nodes.viewer import check_viewer
     from capsule_nav.planning.reach import unreachable_share
     from capsule_nav.runs import folder
+    from capsule_nav.runs.interrupts import noted_interrupts
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.runs.scan import run_scan
     from capsule_nav.safety.readiness import check_hardware_rig
@@ -140,7 +141,8 @@ def scan(
                 rviz=rviz,
             )
         else:
-            run_scan(job, out, progress)
+            with noted_interrupts() as interrupts:
+                run_scan(job, out, progress, interrupts)
     summary = folder.read_summary(out)
     print(outcome(summary))
     if (out / folder.REPORT).exists():
