@@ -6,8 +6,8 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -28,6 +28,7 @@ from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY, graph_for
 from capsule_nav.nodes.watch import Watch
 from capsule_nav.planning.scan_planner import FirstPass
 from capsule_nav.runs import folder as run_folder
+from capsule_nav.runs.interrupts import noted_interrupts
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.scan import Progress
 
@@ -59,11 +60,8 @@ def run_graph(
     Returns how often it was interrupted.
     """
     injections, operated = parse_faults(job.backend, faults), operated or job.backend == "hardware"
-    if job.real_time:
-        progress("Rehearsing", 0.0)
-        rehearse(job)
     with ExitStack() as stack:
-        interrupts = stack.enter_context(_noted_interrupts())
+        interrupts = stack.enter_context(noted_interrupts())
         namespace, claim = claim_namespace()
         stack.enter_context(claim)
         if namespace != NAMESPACE:
@@ -78,6 +76,8 @@ def run_graph(
         if not job.real_time:
             _run_in_lockstep(assignment, interrupts, progress)
             return len(interrupts)
+        progress("Rehearsing", 0.0)
+        rehearse(job)
         # Ctrl-Z would leave the arm flying with nobody to pass faults on.
         stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, signal.SIG_IGN))
         # Stamps are the system's time as of now, carried on by a clock that cannot jump.
@@ -158,16 +158,3 @@ def _set_aside(folder: Path, job: ScanJob) -> None:
     attempt = next(path for number in count(1) if not (path := folder / f"{ATTEMPT}{number}").exists())
     shutil.copytree(folder, attempt, ignore=shutil.ignore_patterns(f"{ATTEMPT}*"))
     run_folder.create(folder, job, overwrite=True, with_report=with_report)
-
-
-@contextmanager
-def _noted_interrupts() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM only add to the list, so that a second one cannot cut the cleaning up short."""
-    noted: list[int] = []
-    numbers = signal.SIGINT, signal.SIGTERM
-    handlers = [signal.signal(number, lambda number, _: noted.append(number)) for number in numbers]
-    try:
-        yield noted
-    finally:
-        for number, handler in zip(numbers, handlers, strict=True):
-            signal.signal(number, handler)

@@ -17,6 +17,7 @@ from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY
 from capsule_nav.runs.scan import Progress
 
 AFTERMATH = 0.74  # s, beyond the time-out, for which a scan is still recorded after its fault
+SNAPPING = 2.0  # s more under a stopped arm, in which the capsule falls or reaches the top of the stomach
 LONGEST_RETREAT = 5  # times the two together, after which the arm is released whatever the safety node says
 # A flying scan goes on without these. Without sight, the planner holds, searches and lands.
 DISPENSABLE = (RECORDER, "camera", "perception")
@@ -115,7 +116,9 @@ class Watch:
         if not crew.started:
             return since >= 0
         resting = crew.note(SAFETY, "settled") or crew[SAFETY].gone or since > LONGEST_RETREAT * self._aftermath
-        return bool(resting) and not 0 <= since < self._aftermath
+        driver = crew["arm_driver"]
+        stopped = driver.gone or bool(driver.pulse.faults)
+        return bool(resting) and not 0 <= since < self._aftermath + SNAPPING * stopped
 
     def _inject(self) -> float:
         """Returns how long it is until the next is due, up to a beat."""
