@@ -1,6 +1,6 @@
 """On the wall clock, readings come at the devices' own times. The run folder wants rows at even ones, from zero."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TypeVar
 
@@ -25,7 +25,7 @@ class Resampler:
 
     def periods(self, lag: float = 0.0) -> Iterator[tuple[list[TrueState], list[ArmState]]]:
         """The rows of each period that ended `lag` before the newest readings. The first has time zero alone."""
-        streams = [self.arm, self.truth] if self.has_truth else [self.arm]
+        streams: list[Sequence[ArmState | TrueState]] = [self.arm, self.truth] if self.has_truth else [self.arm]
         rows = max(round(self.period / ROW_INTERVAL), 1)
         while all(stream and stream[-1].time >= self._periods * self.period + lag for stream in streams):
             times = (self._periods + np.arange(1 - rows, 1) / rows) * self.period

@@ -6,9 +6,10 @@ from functools import partial
 from ament_index_python import get_package_prefix
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch.events.process import ProcessExited
+from launch.launch_context import LaunchContext
+from launch.launch_description import LaunchDescription
 
 from capsule_nav.nodes.launching import arguments_for, check_spelling, scan_arguments
-from launch import LaunchContext, LaunchDescription
 
 # ros2 launch orphans its processes on SIGTERM and SIGKILL, so the kernel tells the scan.
 END_WITH_LAUNCH = ["setpriv", "--pdeathsig", "TERM"]

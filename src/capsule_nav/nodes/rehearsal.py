@@ -79,7 +79,7 @@ def _flown(job: ScanJob) -> tuple[Step, Step]:
             steered += last.status.phase == "manual"
         if steered >= STEERED_CYCLES or last.arm[-1].time > LONGEST or last.status.fault:
             break
-    steps.close()
+    planner.close()
     supervisor, arm = job.supervisor(), last.arm[-1]
     supervisor.update(job.servo().update(job.controller().update(None, arm, None, last.status), arm), arm, arm.time)
     supervisor.trip("rehearsal")

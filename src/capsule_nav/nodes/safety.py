@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from typing import Any
 
 from capsule_nav.bags import readers, topics
 from capsule_nav.nodes import messages
@@ -83,7 +84,12 @@ class _Guard:
         if tripped:
             operation.trip(operation.fault or self.status.fault or tripped)
         operation.follow(self.status)
-        values = {"state": operation.state, "fault": operation.fault, "retreat": tripped, "requests": self._requests}
+        values: dict[str, Any] = {
+            "state": operation.state,
+            "fault": operation.fault,
+            "retreat": tripped,
+            "requests": self._requests,
+        }
         values["steering"] = steering if operation.state == "manual" else None
         alerts = [*self.status.alerts, *self.warnings]
         level = messages.ERROR if operation.fault else messages.WARN if alerts else messages.OK
@@ -188,7 +194,7 @@ class _Live(_Guard):
         lifeline, supervisor, operation = self.port.lifeline, self.supervisor, self.operation
         settled = self._released or (not supervisor.retreating if supervisor.fault else self.status.phase == "ended")
         operation.retreating = not settled
-        notes = {"state": operation.state, "settled": settled, "released": self._released}
+        notes: dict[str, Any] = {"state": operation.state, "settled": settled, "released": self._released}
         notes["landing_for"] = None if supervisor.fault else self.status.fault
         if not notes.items() <= lifeline.pulse.notes.items():
             lifeline.note(**notes)
