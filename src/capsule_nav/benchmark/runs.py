@@ -43,7 +43,7 @@ class Outcome:
 
 def scan(run: Run) -> Outcome:
     try:
-        loaded = _load(run.source, run.case.rig)
+        loaded = _load(run.source, run.case.rig.model_dump_json())
         actual = run.case.actual.applied(loaded.stomach, run.seed) if run.case.actual else None
         job = ScanJob(run.case.rig, loaded.stomach, run.case.options(run.seed), loaded.summary, actual)
         job.check()
@@ -58,5 +58,6 @@ def scan(run: Run) -> Outcome:
 
 
 @lru_cache(maxsize=1)
-def _load(source: Source, rig: Rig) -> LoadedStomach:
-    return source.load(rig)
+def _load(source: Source, rig: str) -> LoadedStomach:
+    """The rig comes as JSON, which can be a key."""
+    return source.load(Rig.model_validate_json(rig))
