@@ -31,7 +31,7 @@ def depth(
     seed: SeedOption = 0,
     threads: ThreadsOption = 1,
 ) -> None:
-    """Train the network that estimates depth. The defaults make the shipped one."""
+    """Train the network that estimates depth, on rendered scans or on a bag."""
     if bag and frames:
         raise InputError("--frames says how many to render, and --bag brings its own")
     if bag and supervision not in (None, Supervision.MOTION):
@@ -40,19 +40,16 @@ def depth(
         raise InputError("--steps 0 only finds the metric scale of the network that --start names")
     check_installed()
 
-    import torch
-
     from capsule_nav.benchmark.stomachs import file_hash
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.learning.depth_files import NETWORKS, exported, read_network
     from capsule_nav.learning.depth_footage import footage_of, rendered_footage
-    from capsule_nav.learning.depth_training import NETWORK, Lesson, train_depth
+    from capsule_nav.learning.depth_training import NETWORK, Lesson, prepare_torch, train_depth
     from capsule_nav.learning.training_folder import open_folder, write_status, write_whole
     from capsule_nav.perception.depth_network import SHIPPED_NETWORK
     from capsule_nav.settings.rig import load_rig
 
-    torch.set_num_threads(threads)
-    torch.manual_seed(seed)
+    prepare_torch(seed, threads)
     first = SHIPPED_NETWORK if start == SHIPPED else Path(start) if start else None
     network = read_network(first) if first else NETWORKS[architecture or Architecture.COMPACT]()
     if architecture and not isinstance(network, NETWORKS[architecture]):

@@ -47,6 +47,11 @@ class Lesson:
             raise InputError(f"only {count} pairs of usable frames show the capsule moving; {LEAST_PAIRS} are needed")
 
 
+def prepare_torch(seed: int, threads: int) -> None:
+    torch.manual_seed(seed)
+    torch.set_num_threads(threads)
+
+
 def _pair_loss(lesson: Lesson, frames: np.ndarray) -> Callable[[Tensor], Tensor]:
     """A function of these frames' depths. `frames` holds the first of each pair, and then the second of each."""
     motions = torch.from_numpy(lesson.footage.motions(frames, np.roll(frames, len(frames) // 2)))

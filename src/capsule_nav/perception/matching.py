@@ -15,7 +15,7 @@ CELLS = 12  # along each side of the view
 # with a turn and with a shift of the motion; the two textures; and 1.
 BY_DEPTH, BY_MOTION, EARLIER, PRESENT, ONE = 0, slice(1, 7), 7, 8, 9
 TERMS = 10
-GRAIN, SHADING, CONTRAST = 0.7, 2.0, 4.0  # pixels: what is finer or broader than texture, and how far it is evened out
+GRAIN, SHADING, CONTRAST = 0.7, 1.7, 4.0  # pixels: what is finer or broader than texture, and how far it is evened out
 LEAST_CONTRAST = 0.005
 RIM = 2.5  # pixels at the cone's edge that are left out
 NEAREST = 1e-4
