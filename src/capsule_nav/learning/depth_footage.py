@@ -99,7 +99,7 @@ def _shots(rig: Rig, seed: int) -> Iterator[tuple[LensPose, Array, Array]]:
 
 
 def _clips(rig: Rig, stomach: Stomach, rng: np.random.Generator) -> Iterator[list[LensPose]]:
-    """Snatches of the shipped policy's scan, each at a roll of its own, of aimless flights, and of lying on the wall."""
+    """Snatches of the shipped policy's scan, each at a roll of its own, of aimless flights, and of rest."""
     scene = build_scene(rig, rig.profiles.fast, stomach, build_wall(stomach))
     start = find_viewpoints(scene, np.ones(len(scene.points.positions), bool), 100, rng).poses[0]
     (path,) = policy_paths(scene, load_policy(SHIPPED), start, rng, count=1)
