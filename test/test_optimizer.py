@@ -6,8 +6,8 @@ from capsule_nav.anatomy.wall import wall_gap
 from capsule_nav.arm.kinematics import arm_model, forward, manipulability
 from capsule_nav.errors import InputError
 from capsule_nav.magnetics.flight import flight_model
+from capsule_nav.planning.adjustments import glide_to
 from capsule_nav.planning.limits import flight_limits
-from capsule_nav.planning.manoeuvres import glide_to
 from capsule_nav.planning.optimizer import ROUGH_PASS, SECOND_LOOK, Optimizer, wall_targets
 from capsule_nav.planning.pacing import joint_angles, reference_rows
 from capsule_nav.planning.refinement import path_cost
