@@ -57,6 +57,8 @@ class _Residual(nn.Module):
 class CompactNet(DepthNet):
     """A U-Net on the image's logarithm less its mean, which exposure and white balance leave as it is."""
 
+    off_axis: Tensor
+
     def __init__(self) -> None:
         super().__init__(TYPICAL_DEPTH)
         finest, coarsest = WIDTHS[0], WIDTHS[-1]
@@ -85,6 +87,6 @@ class CompactNet(DepthNet):
         features = levels.pop()
         context = self.context(features.mean((2, 3)))[..., None, None]
         features = self.middle(features + context[:, 1:])
-        for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):  # type: ignore[arg-type]
+        for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
             features = up(levels.pop() + functional.interpolate(narrow(features), scale_factor=2.0, mode="bilinear"))
         return torch.exp((0.3 * self.head(features) + 0.1 * context[:, :1]).clamp(-math.log(20), math.log(10)))

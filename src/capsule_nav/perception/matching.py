@@ -25,7 +25,7 @@ NEAREST = 1e-4
 def _cone(size: int) -> tuple[Array, Array, Array]:
     """The mask, and what blurring leaves of it at the two widths that `texture` removes."""
     inside = in_cone(Pinhole(size, size, 1.0)).astype(np.uint8)
-    mask = cv2.erode(inside, None, borderValue=0).astype(np.float32)
+    mask = cv2.erode(inside, np.ones((3, 3), np.uint8), borderValue=0).astype(np.float32)
     return mask, _blurred(mask, GRAIN) + 1e-6, _blurred(mask, SHADING) + 1e-6
 
 
