@@ -31,7 +31,7 @@ def depth(
     seed: SeedOption = 0,
     threads: ThreadsOption = 1,
 ) -> None:
-    """Train the network that estimates depth, on rendered scans or on a bag."""
+    """Train the network that estimates depth, on rendered scans or on a bag. The defaults make the shipped one."""
     if bag and frames:
         raise InputError("--frames says how many to render, and --bag brings its own")
     if bag and supervision not in (None, Supervision.MOTION):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -22,15 +22,12 @@ from capsule_nav.planning.viewpoints import find_viewpoints
 from capsule_nav.settings.rig import Rig
 from capsule_nav.settings.scan import SHIPPED
 from capsule_nav.sim.camera import SimulatedCamera
-from capsule_nav.sim.film import true_lens
 from capsule_nav.sim.lens_poses import random_flight
-from capsule_nav.sim.twin import Twin
 from capsule_nav.vectors import Array
 
 PERIOD, CLIP = 0.1, 4  # seconds between frames, and frames that share one look
 FRAMES_PER_STOMACH = 240
-WANDERING, RESTING = 0.15, 0.2  # the shares of frames from aimless flights, and from where scans start
-LIFTS = (0.0, 0.0, 0.0, 0.003)  # above that place, for each frame of a clip
+WANDERING = 0.25  # the share of frames from aimless flights, which come nearer the wall than a scan does
 BASELINES, LONGEST_GAP = (0.002, 0.012), 1.0  # of a pair of frames: metres and seconds
 LEAST_ALIGNMENT = 0.9  # the cosine between their axes
 
@@ -99,19 +96,12 @@ def _shots(rig: Rig, seed: int) -> Iterator[tuple[LensPose, Array, Array]]:
 
 
 def _clips(rig: Rig, stomach: Stomach, rng: np.random.Generator) -> Iterator[list[LensPose]]:
-    """Snatches of the shipped policy's scan, each at a roll of its own, of aimless flights, and of rest."""
+    """Snatches of the shipped policy's scan, each at a roll of its own, and of aimless flights."""
     scene = build_scene(rig, rig.profiles.fast, stomach, build_wall(stomach))
     start = find_viewpoints(scene, np.ones(len(scene.points.positions), bool), 100, rng).poses[0]
     (path,) = policy_paths(scene, load_policy(SHIPPED), start, rng, count=1)
     for moment in np.linspace(0, path.duration - CLIP * PERIOD, FRAMES_PER_STOMACH // CLIP):
-        if (draw := rng.random()) < RESTING:
-            starts = (Twin(rig, scene.wall, int(rng.integers(2**31))).at_rest(1).truth[0] for _ in LIFTS)
-            yield [
-                true_lens(rig, replace(start, position=np.add(start.position, [0, 0, lift])))
-                for start, lift in zip(starts, LIFTS, strict=True)
-            ]
-            continue
-        if draw < RESTING + WANDERING:
+        if rng.random() < WANDERING:
             yield random_flight(rig, scene.wall, rng, CLIP, PERIOD)
             continue
         poses, roll = path.curve(moment + PERIOD * np.arange(CLIP)), rng.uniform(-np.pi, np.pi)
