@@ -37,13 +37,13 @@ MISFIT, RECENT_VIEWS = 2.5, 20
 
 
 class _Sight(NamedTuple):
-    """One view's depth points, in the base frame."""
+    """One view's depth points in the base frame, or those of many, stacked."""
 
     lens: Array
     axis: Array
     rays: Array  # (POINTS_PER_VIEW, 3), from the lens to the wall
-    scale_sigma: float  # of all its depths together
-    roll_sigma: float
+    scale_sigma: Array | float  # of all its depths together
+    roll_sigma: Array | float
     body: Array  # the centres of three balls that fill the capsule
 
 
@@ -174,7 +174,7 @@ class Registrar:
         top = float(np.max(outline[:, 2] + TOP_SIGMAS * doubt)) + self._crest
         matches = current.matches and self._misfit < MISFIT and bool((np.abs(pose) < IMPLAUSIBLE * PRIOR[:7]).all())
         if current.revision == 0:
-            due = moved > TOLERATED and pose @ np.linalg.solve(self._covariance[:7, :7], pose) > EVIDENCE
+            due = moved > TOLERATED and float(pose @ np.linalg.solve(self._covariance[:7, :7], pose)) > EVIDENCE
         else:
             due = (
                 max(moved, abs(top - current.top) / 2) > WORTH_FOLLOWING and now >= self._revised_at + REVISION_INTERVAL
