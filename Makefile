@@ -10,7 +10,7 @@ ROS_WHEELS := $(BIN)/pip install --quiet --editable '.[ros]'
 ROS_EXTRA := ros,
 endif
 
-.PHONY: scan gazebo test lint install-gazebo install-colcon install-tests
+.PHONY: scan gazebo test lint warm install-gazebo install-colcon install-tests
 
 scan: .venv/.installed
 	$(BIN)/capsule-nav scan --out $(OUT)
@@ -20,7 +20,7 @@ gazebo: install-gazebo .venv/.installed-for-nodes
 	$(BIN)/capsule-nav scan --backend gazebo --out $(OUT) $(ARGS)
 
 # The tests that need Gazebo or colcon are skipped until `make install-gazebo install-colcon`.
-test: lint
+test: lint warm
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile -m 'not real_time'
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m real_time
 
@@ -29,6 +29,10 @@ lint: install-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# One scan compiles most kernels, which each test process would otherwise compile for itself.
+warm: install-tests
+	$(BIN)/capsule-nav scan --overwrite --out .venv/warm-up
 
 install-tests: .venv/.installed-for-tests
 install-gazebo: .venv/gazebo/.installed
