@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/$(shell date +%Y%m%d-%H%M%S)
 
+# The tests' libraries are installed uncompiled, which is quicker only if what is imported gets cached.
+unexport PYTHONDONTWRITEBYTECODE
+
 # A sourced ROS install brings rclpy, and the community wheels must then stay out.
 ifdef ROS_DISTRO
 VENV_OPTIONS := --system-site-packages
@@ -47,9 +50,10 @@ install-colcon: .venv/colcon/.installed
 	$(ROS_WHEELS)
 	touch $@
 
-.venv/.installed-for-tests: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[$(ROS_EXTRA)bench,train,test]'
-	touch $@
+.venv/.installed-for-tests: pyproject.toml setup.py
+	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+	$(BIN)/pip install --quiet --no-compile --editable '.[$(ROS_EXTRA)bench,train,test]'
+	touch .venv/.installed $@
 
 .venv/gazebo/.installed: config/gazebo/environment.yaml
 	@command -v micromamba >/dev/null || { echo 'Gazebo is installed with micromamba, which is not on the PATH.' \

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import build_wall
 from capsule_nav.settings.rig import load_rig
 
+# A shell ignores Ctrl-C in what it starts in the background, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

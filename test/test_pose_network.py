@@ -38,7 +38,7 @@ def test_command_trains_for_the_users_layout_and_repeats_with_its_seed(rig, tmp_
     settings.write_text("array: {rows: 3, columns: 4}")
 
     def train(name):
-        arguments = ["--out", tmp_path / name, "--rig", settings, "--examples", 100, "--steps", 20]
+        arguments = ["pose", "--out", tmp_path / name, "--rig", settings, "--examples", 100, "--steps", 20]
         CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         return (tmp_path / name).read_bytes()
 

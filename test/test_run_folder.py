@@ -171,11 +171,17 @@ def test_a_lost_or_cut_file_is_named(run, name, size):
 
 def test_the_report_says_what_went_wrong(tmp_path, job, steps):
     strict = replace(job, rig=job.rig.changed({"epm": {"clearance": 0.4}}))
-    fault = ScanStatus("ended", "capsule-lost", 1.0, 1, 99.0)
+    fault = ScanStatus("ended", "capsule-lost", ("antrum-not-found",), 1.0, 1, 99.0, 1)
     recorded(tmp_path, strict, [*steps[:99], replace(steps[99], status=fault)]).finish()
     assert json.loads((tmp_path / "run.json").read_text())["status"] == "fault"
     text = Page(tmp_path / "report.html").text
-    for words in "fault capsule-lost", "broken: EPM above the stomach", "come late", "changes epm.clearance":
+    for words in (
+        "fault capsule-lost",
+        "broken: EPM above the stomach",
+        "come late",
+        "antrum-not-found",
+        "changes epm.clearance",
+    ):
         assert words in text
     assert "kept every limit" not in text
 

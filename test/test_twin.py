@@ -77,14 +77,15 @@ def test_friction_holds_a_capsule_on_a_slope_that_it_would_slide_down_without(ri
     assert travel(0.3) < 0.001 < 0.008 < travel(0.0)
 
 
-def test_a_rolled_capsule_swings_about_heavy_side_down(rig, tank):
+def test_a_rolled_capsule_swings_about_where_its_heavy_side_balances_the_slope_it_has_rolled_up(rig, tank):
     model, states = released(rig, tank, tank[1] - [0, 0, 0.0527])
     states.keel = 0, np.sin(0.8), -np.cos(0.8)
     sideways = []
     for _ in range(500):
         advance_all(model, tank[0], states, 0.02)
         sideways.append(states.keel[0, 1])
-    assert abs(np.mean(sideways[250:])) < 0.05
+    keel, bowl = rig.capsule.mass * 9.81 * rig.capsule.mass_offset, model.flight.weight * rig.capsule.radius**2 / 0.0527
+    assert np.mean(sideways[250:]) == pytest.approx(0.8 * bowl / (bowl + keel), abs=0.03)
     assert 0 < np.ptp(sideways[250:]) < np.ptp(sideways[:250])
 
 

@@ -29,9 +29,9 @@ VERTICAL = Problem(np.array([1.0, 0.2, 0.0, 0.0, 0.0, 0.3]), actions=1, discount
 DITHER = 0.08
 MEMORY = 1500  # transitions
 BATCH = 100  # new transitions between policy iterations
-DOUBT = 0.1
+DOUBT = 1e4  # of the trained critic, which is that of another plant and actor: trusting it more biases the fit
 STEP_SHARE = 0.3
-TRUST = 0.25  # no gain strays further than this share from the trained one
+TRUST = 0.17  # no gain strays further than this share from the trained one
 LINEAR_RANGE = 8.0  # larger states meet the limits of the arm, which a quadratic critic cannot describe
 
 STATES = 5
@@ -75,6 +75,7 @@ class Adp:
         self._rng, self._dither = rng, dither
         self._action = self._disturbance = self._trend = np.zeros(3)
         self._taken: Array | None = None
+        self._transitions: Array | None = None
 
     def correction(self, errors: Array, free: bool) -> Array:
         state = np.column_stack([errors[:, POSITION], errors[:, VELOCITY], errors[:, EXCESS] + errors[:, DISTURBANCE]])
@@ -84,8 +85,7 @@ class Adp:
         state = np.column_stack([state / UNITS, self._action, self._trend])
         learning = free and np.abs(state).max() < LINEAR_RANGE
         if learning and self._taken is not None:
-            for learner, transition in zip(self.learners, np.hstack([self._taken, state]), strict=True):
-                learner.remember(transition)
+            self._transitions = np.hstack([self._taken, state])
         action = -np.sum(np.vstack([learner.gains for learner in self.learners]) * state, axis=1)
         if learning:
             # Without some dither, the data could not tell the action's effect from the state's.
@@ -93,6 +93,12 @@ class Adp:
         self._action = action.clip(-LINEAR_RANGE, LINEAR_RANGE)
         self._taken = np.column_stack([state, action]) if learning else None
         return errors[:, EXCESS] + action * UNITS[-1]
+
+    def learn(self) -> None:
+        if self._transitions is not None:
+            for learner, transition in zip(self.learners, self._transitions, strict=True):
+                learner.remember(transition)
+            self._transitions = None
 
 
 def load_adp(path: Path, rng: np.random.Generator) -> Adp:

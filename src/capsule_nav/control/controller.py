@@ -6,6 +6,7 @@ from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.kinematics import forward
 from capsule_nav.arm.motion import empty_queue, enqueue
 from capsule_nav.arm.servo import retreat_clearance, retreat_speed
+from capsule_nav.control.adp import Adp
 from capsule_nav.control.feedback import Feedback
 from capsule_nav.control.hover import disturbance_to_answer, hover_model, predict, steer, tracking_errors
 from capsule_nav.reference import Reference
@@ -28,6 +29,11 @@ class Controller:
     def note_sent(self, command: JointCommand) -> None:
         """Every command that goes to the arm must be noted, for the prediction."""
         enqueue(self._queue, command.time, command.time + self._model.latency, command.speeds)
+
+    def learn(self) -> None:
+        """Call after each update, once the twist is out: a step of policy iteration takes as long as all the rest."""
+        if isinstance(self._feedback, Adp):
+            self._feedback.learn()
 
     def update(
         self, capsule: CapsuleState | None, arm: ArmState, reference: Reference | None, status: ScanStatus

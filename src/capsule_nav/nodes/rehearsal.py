@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import event
 
 from capsule_nav.arm.kinematics import arm_model
-from capsule_nav.control.adp import BATCH
+from capsule_nav.control.adp import BATCH, Adp
 from capsule_nav.control.laws import feedback_law
 from capsule_nav.devices.tool_pose import matched_angles, tool_pose
 from capsule_nav.planning.adjustments import following, glide_to
@@ -55,6 +55,8 @@ def rehearse(job: ScanJob) -> None:
     feedback = feedback_law(job.options.controller, job.rig, np.random.default_rng(0))
     for _ in range(BATCH + 1):  # it learns only after a long, quiet hover
         feedback.correction(np.zeros((3, 4)), free=True)
+        if isinstance(feedback, Adp):
+            feedback.learn()
     _sense_badly(job)
     model, angles = arm_model(job.rig), last.arm[-1].angles
     matched_angles(model, angles, tool_pose(model, angles))

@@ -1,19 +1,16 @@
 """The control chain up to the supervisor. Each node waits for the inputs of a cycle, and answers with its stamp."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from capsule_nav.bags import readers, topics
-from capsule_nav.control.adp import Adp, Learner
-from capsule_nav.control.controller import Controller
 from capsule_nav.nodes import messages
 from capsule_nav.nodes.inputs import PerceptFollower, PlanFollower, arm_at, lull, next_capsule
 from capsule_nav.nodes.lifeline import Assignment
 from capsule_nav.nodes.port import Port
 from capsule_nav.signals import EpmTwist, JointCommand
-from capsule_nav.vectors import Array
 
 HOST_LATENCY = 0.010  # the part of the loop's latency that passes before a command is sent
 OVERDUE = 1.5  # periods, after which a cycle runs without the array
@@ -58,8 +55,6 @@ def _live_cycles(port: Port, period: float) -> Iterator[Cycle]:
 def controller(port: Port, assignment: Assignment) -> None:
     controller, plan, percepts = assignment.job.controller(), PlanFollower(port), PerceptFollower(port)
 
-    learners = _postpone_learning(controller) if port.live else []
-
     def note_sent() -> None:
         for sent in map(readers.read_command, port.arrived(topics.SENT)):
             controller.note_sent(JointCommand(sent.time - HOST_LATENCY, sent.speeds))
@@ -75,39 +70,15 @@ def controller(port: Port, assignment: Assignment) -> None:
             still = EpmTwist(arm.time, np.zeros(3), np.zeros(3))
             twist = still if reference is None else controller.update(capsule, arm, reference, status)
             port.publish(topics.TWIST, messages.write_twist(twist))
-            for learner in learners:
-                learner.catch_up()
+            controller.learn()
             if now := lull(port, topics.TRACKING):
                 plan.at(now)
                 percepts.at(now)
                 note_sent()
         elif status.phase != "ended":
             port.publish(topics.TWIST, messages.write_twist(controller.update(capsule, arm, reference, status)))
+            controller.learn()
             controller.note_sent(readers.read_command(port.at(topics.COMMAND, stamp)))
-
-
-class _LateLearner:
-    """A step of policy iteration takes as long as the whole control chain, so it waits until the twist is out."""
-
-    def __init__(self, learner: Learner) -> None:
-        self._learner, self._transitions = learner, list[Array]()
-        self.remember = self._transitions.append
-
-    @property
-    def gains(self) -> Array:
-        return self._learner.gains
-
-    def catch_up(self) -> None:
-        while self._transitions:
-            self._learner.remember(self._transitions.pop(0))
-
-
-def _postpone_learning(controller: Controller) -> list[_LateLearner]:
-    feedback: Any = controller._feedback
-    if not isinstance(feedback, Adp):
-        return []
-    feedback.learners = late = cast(Any, tuple(map(_LateLearner, feedback.learners)))
-    return list(late)
 
 
 def arm(port: Port, assignment: Assignment) -> None:

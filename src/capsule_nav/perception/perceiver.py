@@ -45,10 +45,12 @@ class PoseHistory:
 class Perceiver:
     DELAY = 0.03  # in simulated time, from a frame to its Percept taking effect: longer than it takes to compute
 
-    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, landmarks: Mapping[str, Array]) -> None:
-        """The planned stomach and its `landmarks` serve only to register it. Ours are found without either."""
+    def __init__(
+        self, rig: Rig, stomach: Stomach, wall: Wall, landmarks: Mapping[str, Array], spare: float = 0.0
+    ) -> None:
+        """All but the rig is for the Registrar. The landmarks that the camera finds owe nothing to it."""
         self._check, self._depth, self._finder = FrameCheck(rig), DepthEstimator(rig), LandmarkFinder(rig)
-        self._history, self._registrar = PoseHistory(rig), Registrar(rig, stomach, wall, landmarks)
+        self._history, self._registrar = PoseHistory(rig), Registrar(rig, stomach, wall, landmarks, spare)
         self._examined_at = -np.inf
 
     def add_pose(self, capsule: CapsuleState) -> None:

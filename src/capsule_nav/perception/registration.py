@@ -32,6 +32,7 @@ USUAL_FIT, FEWEST_VIEWS = 0.5, 6
 EVIDENCE = 100.0  # χ² of the seven parameters against the planned pose
 TOLERATED, WORTH_FOLLOWING = 0.0025, 0.0012  # of the wall's movement, as a root mean square
 REVISION_INTERVAL, TOP_SIGMAS, TOP_MARGIN = 0.5, 2.5, 0.001
+MOST_PADDING, LEAST_ROOM = 0.018, 0.002  # with more on the top, the EPM could not lift from a deep stomach's floor
 LEFT_OVER, VIEW_MARGIN = 0.1, 0.0008  # of a displacement, what the fit may leave: a share, and at most
 MISFIT, RECENT_VIEWS = 2.5, 20
 
@@ -48,8 +49,14 @@ class _Sight(NamedTuple):
 
 
 class Registrar:
-    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, landmarks: Mapping[str, Array]) -> None:
-        """`landmarks` are the planned stomach's, by name. It does without those that are not given."""
+    def __init__(
+        self, rig: Rig, stomach: Stomach, wall: Wall, landmarks: Mapping[str, Array], spare: float = 0.0
+    ) -> None:
+        """`landmarks` are the planned stomach's, by name. It does without those that are not given.
+
+        `spare` is how much more than its keep-out the EPM stays above the stomach anyway.
+        """
+        self._most_padding = max(MOST_PADDING - spare, LEAST_ROOM)
         self._rig, self._grid, self._landmarks = rig, wall.distance, landmarks
         self._centre, self._outline = np.array(stomach.mesh.center_mass), stomach.vertices[::20]
         self._crest = stomach.top - self._outline[:, 2].max() + TOP_MARGIN
@@ -171,7 +178,8 @@ class Registrar:
         moved = float(np.sqrt(np.square(outline - current.placement.apply(self._outline)).sum(1).mean()))
         rising = self._slopes(outline, np.broadcast_to([0.0, 0.0, 1.0], outline.shape))
         doubt = np.sqrt(np.sum(rising @ self._covariance * rising, axis=1))
-        top = float(np.max(outline[:, 2] + TOP_SIGMAS * doubt)) + self._crest
+        top = float(min(np.max(outline[:, 2] + TOP_SIGMAS * doubt), outline[:, 2].max() + self._most_padding))
+        top += self._crest
         matches = current.matches and self._misfit < MISFIT and bool((np.abs(pose) < IMPLAUSIBLE * PRIOR[:7]).all())
         if current.revision == 0:
             due = moved > TOLERATED and float(pose @ np.linalg.solve(self._covariance[:7, :7], pose)) > EVIDENCE

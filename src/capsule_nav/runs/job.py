@@ -101,8 +101,8 @@ class ScanJob:
         return Localizer(self.rig, self.wall, PoseNoise(self.rig, self.options.seed))
 
     def perceiver(self) -> Perceiver:
-        stomach = self.stomach
-        return Perceiver(self.rig, stomach, self.wall, {"fundus": stomach.fundus, "antrum": stomach.antrum})
+        stomach, spare = self.stomach, self.flown_rig.epm.clearance - self.rig.epm.clearance
+        return Perceiver(self.rig, stomach, self.wall, {"fundus": stomach.fundus, "antrum": stomach.antrum}, spare)
 
     def sensing(self) -> Sensing:
         return Sensing(self.localizer(), self.perceiver() if self.options.perception else None)

@@ -49,4 +49,5 @@ def fly(
             wanted = servo.update(controller.update(capsule, arm, planner.reference, planner.status), arm)
             command = supervisor.update(wanted, arm, arm.time, capsule)
             controller.note_sent(command)
+            controller.learn()
             readings = bench.step(command)
