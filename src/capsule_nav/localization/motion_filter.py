@@ -67,14 +67,16 @@ class MotionFilter:
         self._bottom_heavy = rig.capsule.mass_offset > 0
         self._filter = np.zeros(1, _FILTER)
         self._filter["time"], self._filter["roll_swing"] = first.time, CONTACT_ROLL
+        self._resting_place = first.position
         self._forget_disturbance()
         self.restart(first)
 
     def move_wall(self, wall: Wall) -> None:
         flight, arm, _, noise = self._models
         self._models = flight, arm, wall, noise
-        # Before the EPM carries it, a capsule that rested where no wall was has taught the filter nonsense.
-        if not self._filter["carried"][0]:
+        # A capsule that has only rested, where no wall was, has taught the filter nonsense.
+        if math.dist(self._filter["mean"][0, :3], self._resting_place) < AIRBORNE:
+            self._filter["mean"][0, 3:6], self._filter["carried"], self._filter["resting_gap"] = 0.0, False, 0.0
             self._forget_disturbance()
 
     def _forget_disturbance(self) -> None:

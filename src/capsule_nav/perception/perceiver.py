@@ -19,7 +19,6 @@ from capsule_nav.vectors import Array
 
 EXAMINE_INTERVAL = 0.09  # every frame is checked; depth and landmarks come from one this often
 POSES_KEPT = 100
-RESTING_SPEED = 0.005
 
 
 class PoseHistory:
@@ -54,7 +53,7 @@ class Perceiver:
         self._examined_at = -np.inf
 
     def add_pose(self, capsule: CapsuleState) -> None:
-        if not self._history.poses and np.linalg.norm(capsule.velocity) < RESTING_SPEED:
+        if not self._history.poses:  # a scan starts with the capsule at rest
             self._registrar.note_resting(capsule)
         self._history.poses.append(capsule)
 

@@ -32,7 +32,7 @@ USUAL_FIT, FEWEST_VIEWS = 0.5, 6
 EVIDENCE = 100.0  # χ² of the seven parameters against the planned pose
 TOLERATED, WORTH_FOLLOWING = 0.0025, 0.0012  # of the wall's movement, as a root mean square
 REVISION_INTERVAL, TOP_SIGMAS, TOP_MARGIN = 0.5, 2.5, 0.001
-MOST_PADDING, LEAST_ROOM = 0.018, 0.002  # with more on the top, the EPM could not lift from a deep stomach's floor
+MOST_PADDING, LEAST_ROOM = 0.014, 0.002  # with more on the top, the EPM could not lift from a deep stomach's floor
 LEFT_OVER, VIEW_MARGIN = 0.1, 0.0008  # of a displacement, what the fit may leave: a share, and at most
 MISFIT, RECENT_VIEWS = 2.5, 20
 
@@ -69,8 +69,8 @@ class Registrar:
     def note_resting(self, capsule: CapsuleState) -> None:
         """The capsule lies on the wall, which says where the wall is far better than depth does."""
         self._resting = self._body(capsule.position, capsule.heading)
-        gap = _distances(self._grid, self._resting)[0].min() - self._rig.capsule.radius
-        if abs(gap) > RESTING_TOLERANCE + self._rig.disturbances.position_noise / 2:
+        gaps = _distances(self._grid, self._resting)[0] - self._rig.capsule.radius
+        if max(abs(gaps.min()), gaps[[0, 2]].max() / 3) > RESTING_TOLERANCE + self._rig.disturbances.position_noise / 2:
             for _ in range(FIRST_STEPS):
                 self._improve(None, {})
             self._revise(-np.inf, surely=True)
@@ -160,7 +160,7 @@ class Registrar:
         gaps = inside - self._rig.capsule.radius
         counts = gaps < -CONTACT_NOISE
         if self._resting is not None:
-            counts[gaps[:3].argmin()] = True
+            counts[[0, 2]] = True  # a stomach is hollow, so the capsule lies on both its ends
         rows = np.column_stack([-self._slopes(ends, inward), gaps])[counts] / CONTACT_NOISE
         return rows * np.maximum(np.abs(rows[:, 8:]) / 2, 1.0) ** -0.5
 
