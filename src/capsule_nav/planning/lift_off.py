@@ -18,6 +18,7 @@ from capsule_nav.vectors import Array, as_vec, heading_of
 AIRBORNE, LEFT_BEHIND = 0.0012, 0.006
 WEIGHING_TIME = 0.15
 PATIENCE = 1.5  # s on the wall, after the reference has left it, before trying a steeper lift
+WAVE_HEIGHT = 0.009  # a peristaltic wave can raise a capsule nearly this far
 CLIMB, CLIMBS = 0.015, 2
 PLAUSIBLE_LIFT = 0.58, 1.6  # mass and moment both 10 % off stay within this; the wrong medium does not
 NEGLIGIBLE = 0.002  # a rise of the hover floor that the plan's own margin covers
@@ -61,9 +62,10 @@ class LiftOff:
             elif self.flying:
                 self._go_on_with(survey(self._scene, self.pose, rise), now + handover)
                 self.flying, self._surveyed = False, True
-        # A capsule that has not risen may be lying on a wall that the twin lacks.
-        surely_free = weighed and centre[2] > self._resting_height + AIRBORNE and (self.flying or not displaced)
-        if surely_free and not PLAUSIBLE_LIFT[0] <= self._lift(capsule) <= PLAUSIBLE_LIFT[1]:
+        # A capsule that has hardly risen seems light if it lies on a wall that the twin lacks.
+        surely_free = centre[2] > self._resting_height + WAVE_HEIGHT and (self.flying or not displaced)
+        lift = self._lift(capsule)
+        if weighed and ((surely_free and lift < PLAUSIBLE_LIFT[0]) or (self.flying and lift > PLAUSIBLE_LIFT[1])):
             self.fault = "weight-mismatch"
         elif not weighed and now > self.reference.end + PATIENCE:
             self._climbs += 1
