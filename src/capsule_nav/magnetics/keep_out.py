@@ -38,3 +38,8 @@ def flown_rig(rig: Rig, profile: Profile) -> Rig:
     clearance = max(rig.epm.clearance, pull_clearance(rig) if profile.bounded_pull else 0.0)
     epm = {"clearance": clearance + padding, "wrist_clearance": rig.epm.wrist_clearance + padding}
     return rig.changed({"epm": epm, "bench": {"registration": None}}, "with the pull bound and the registration")
+
+
+def spare_clearance(rig: Rig, profile: Profile) -> float:
+    """How much more than the rig's keep-out the EPM stays above the stomach."""
+    return flown_rig(rig, profile).epm.clearance - rig.epm.clearance

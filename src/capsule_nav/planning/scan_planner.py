@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from capsule_nav.anatomy.coverage import camera_view, sample_wall
-from capsule_nav.magnetics.keep_out import flown_rig
+from capsule_nav.magnetics.keep_out import spare_clearance
 from capsule_nav.perception.registration import doubting_the_camera
 from capsule_nav.planning.adjustments import braked, following, glide_to, moved_poses, restarted
 from capsule_nav.planning.background import Background, timed
@@ -70,8 +70,7 @@ class ScanPlanner:
         self._background, self._lookout = Background(real_time), Lookout(scene.rig, watching)
         # A new reference is out this long before it differs from the old one: as far as the controller looks ahead.
         self._handover = scene.rig.loop.latency + scene.rig.loop.period + 4 * STEP
-        spare = flown_rig(scene.rig, scene.profile).epm.clearance - scene.rig.epm.clearance
-        self._caution = max(UNSEEN_RISE - spare, 0.0) if watching else 0.0
+        self._caution = max(UNSEEN_RISE - spare_clearance(scene.rig, scene.profile), 0.0) if watching else 0.0
         self._plan: _Plan | None = None
         self._lift_off: LiftOff | None = None
         self._flown: list[Array] = []  # time, position and heading

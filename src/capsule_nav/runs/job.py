@@ -12,7 +12,7 @@ from capsule_nav.arm.servo import Servo
 from capsule_nav.control.controller import Controller
 from capsule_nav.control.laws import feedback_law
 from capsule_nav.localization.localizer import Localizer
-from capsule_nav.magnetics.keep_out import flown_rig
+from capsule_nav.magnetics.keep_out import flown_rig, spare_clearance
 from capsule_nav.perception.perceiver import Perceiver
 from capsule_nav.planning.legs import Resume, resume_by_optimizer
 from capsule_nav.planning.optimizer import FIRST_PASS, Effort, Optimizer
@@ -101,7 +101,7 @@ class ScanJob:
         return Localizer(self.rig, self.wall, PoseNoise(self.rig, self.options.seed))
 
     def perceiver(self) -> Perceiver:
-        stomach, spare = self.stomach, self.flown_rig.epm.clearance - self.rig.epm.clearance
+        stomach, spare = self.stomach, spare_clearance(self.rig, self.profile)
         return Perceiver(self.rig, stomach, self.wall, {"fundus": stomach.fundus, "antrum": stomach.antrum}, spare)
 
     def sensing(self) -> Sensing:
