@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import UserWideCacheLocator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,13 +31,26 @@ def inlined(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
+class ContentLocator(UserWideCacheLocator):
+    """Names a cache folder after the source, so that every install of one release shares it.
+
+    Numba would keep stale code when only a callee's file changes, so the name covers those files too.
+    """
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        self._folder = _CACHE / _fingerprint(inspect.getmodule(function))
+
+    def get_cache_path(self) -> str:
+        return str(self._folder)
+
+
 def _compile(function: Function, forceinline: bool) -> Function:
-    # Numba would keep stale code when only a callee's file changes, so the folder's name covers those files too.
-    default, _config.CACHE_DIR = _config.CACHE_DIR, str(_CACHE / _fingerprint(inspect.getmodule(function)))
+    default, _config.CACHE_LOCATOR_CLASSES = _config.CACHE_LOCATOR_CLASSES, f"{__name__}.{ContentLocator.__name__}"
     compiled = numba.njit(
         function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=forceinline
     )
-    _config.CACHE_DIR = default
+    _config.CACHE_LOCATOR_CLASSES = default
     return cast(Function, compiled)
 
 
