@@ -31,6 +31,13 @@ capsule:                      # a cylinder with round ends; the camera looks alo
   moment: 0.55                # A·m², along the camera axis
   mass_offset: 0.0005         # centre of mass, below the axis
 
+tether:                       # a cable from the capsule's tail, taken to be untwisted when a scan starts
+  length: null                # the most that can be paid out beyond the entry; null is a capsule with no tether
+  entry: null                 # where it enters the stomach; null is the cardia
+  stiffness: 31.4             # the pull that would double its length: 10 MPa over a diameter of 2 mm
+  twist_stiffness: 1.273e-5   # N·m/rad: 0.04 N·mm at 180°
+  twist_limit: 3.141592       # how far the capsule may turn about the vertical, either way from its start
+
 medium: water                 # water or air
 
 wall:
@@ -47,6 +54,7 @@ camera:
   range: 0.03                 # wall further from the lens is not seen
   sharp_speed: 0.08           # frames are blurred above this speed ...
   sharp_turn_rate: 3.141592   # ... or this turn rate
+  pose_tolerance: 0.003       # wall is "uncertain", not seen, if the estimate places the view worse than this
   templates: null             # a file from `capsule-nav templates`, relative to this file; null is the shipped one
   depth_network: null         # likewise from `capsule-nav train depth`
 

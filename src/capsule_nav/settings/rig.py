@@ -74,6 +74,14 @@ class Capsule(Section):
         return self.length / 2
 
 
+class Tether(Section):
+    length: float | None = Field(ge=0.06, le=3)
+    entry: Point | None
+    stiffness: float = Field(ge=0.1, le=1000)
+    twist_stiffness: float = Field(ge=0, le=1e-4)
+    twist_limit: float = Field(ge=3.14, le=100)
+
+
 class Wall(Section):
     friction: float = Field(ge=0, le=1)
     friction_spread: float = Field(ge=0, le=0.5)
@@ -89,6 +97,7 @@ class Camera(Section):
     range: float = Field(ge=0.015, le=0.1)
     sharp_speed: float = Field(ge=0.005, le=0.5)
     sharp_turn_rate: float = Field(ge=0.2, le=10)
+    pose_tolerance: float = Field(ge=0.0001, le=0.05)
     templates: Path | None
     depth_network: Path | None
 
@@ -233,6 +242,7 @@ class Rig(Section):
     arm: Arm
     epm: Epm
     capsule: Capsule
+    tether: Tether
     medium: Literal["water", "air"]
     wall: Wall
     camera: Camera
