@@ -129,14 +129,31 @@ class JointCommand:
 
 
 @dataclass(frozen=True, slots=True)
+class GoalStatus:
+    """How far the capsule has come with a point that it was sent to look at."""
+
+    number: int  # from 1, in the order of asking
+    asked: str  # the point and its frame, as they were given
+    state: Literal["planning", "refused", "flying", "holding", "left", "dropped"]  # it is left after holding
+    cause: str | None = None  # why it was refused, left or dropped
+    point: tuple[float, ...] | None = None  # on the wall
+    viewpoint: tuple[float, ...] | None = None  # the capsule's x, y, z, yaw and pitch
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in ("refused", "left", "dropped")
+
+
+@dataclass(frozen=True, slots=True)
 class ScanStatus:
-    phase: Literal["planning", "scanning", "paused", "manual", "landing", "retreating", "ended"]
+    phase: Literal["planning", "scanning", "paused", "manual", "goto", "landing", "retreating", "ended"]
     fault: str | None = None  # once set it stays, and the capsule is landed or the EPM retreats
     alerts: tuple[str, ...] = ()  # for the operator
     planning_seconds: float = 0.0  # on the wall clock, before the scan's clock starts
     replans: int = 0
     longest_replan_seconds: float = 0.0
     late_replans: int = 0  # that took longer to compute than their delay
+    goals: tuple[GoalStatus, ...] = ()  # those that are under way, or have only just ended
 
 
 @dataclass(frozen=True, slots=True)
