@@ -30,7 +30,7 @@ Resume = Callable[[Scene, Array, Seen], Path | None]  # a path from a pose over 
 class Leg(NamedTuple):
     """Rows to add to the reference."""
 
-    purpose: Literal["first pass", "second look", "to landmark", "search", "landing"]
+    purpose: Literal["second look", "to landmark", "search", "landing"]
     rows: Array
     landmark: str | None = None
 
@@ -40,7 +40,7 @@ class Outlook:
     """The scan as it stood when a leg was asked for. The worker has it to itself."""
 
     scene: Scene
-    flown: list[Array]  # time, position and heading
+    flown: Array  # rows of time, position and heading
     blind: Sequence[tuple[float, float]]
     reference: Reference
     rng: np.random.Generator
@@ -53,7 +53,7 @@ class Outlook:
         """By the time that the reference ends."""
         now = self.flown[-1][0]
         ahead = _flight(self.reference.between(now + STEP, max(self.reference.end, now + 2 * STEP)))
-        return _seen_on(self.scene, points, np.vstack([*self.flown, ahead]), self.blind)
+        return _seen_on(self.scene, points, np.vstack([self.flown, ahead]), self.blind)
 
     def next_leg(self, may_look_again: bool, missing: Sequence[str]) -> Leg:
         """A second look if that pays, or else a search for a missing landmark, or else the landing."""

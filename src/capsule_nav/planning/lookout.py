@@ -56,7 +56,11 @@ class Lookout:
     def advice(self, now: float) -> Advice:
         if now >= self._search_ends and self._overdue(now):
             return "search"
-        return "hold" if self.blindness.lasted(now) >= PREDICTED_THROUGH else "fly"
+        return "hold" if self.is_blind(now) else "fly"
+
+    def is_blind(self, now: float) -> bool:
+        """For longer than the capsule may fly on."""
+        return self.blindness.lasted(now) >= PREDICTED_THROUGH
 
     def note_search(self, now: float, end: float, landmark: str | None = None) -> None:
         """The capsule looks round until `end`, for what is overdue or for this landmark."""
