@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -51,6 +52,23 @@ for group, commands in _COMMANDS.items():
         group.command()(command)
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("capsule-nav", version("capsule_nav"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_print_version, help="Show the release and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -2,8 +2,9 @@
 
 import signal
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,13 +12,8 @@ from capsule_nav.cli.options import RigOption, SeedOption
 from capsule_nav.errors import InputError
 from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
 
-if TYPE_CHECKING:
-    from capsule_nav.anatomy.loading import LoadedStomach
-    from capsule_nav.settings.rig import Rig
-
 EXIT_STATUS = {"finished": 0, "fault": 3, "interrupted": 130}
 LIMIT_BROKEN = 4
-WORTH_TELLING = 0.001  # of the wall, out of reach
 
 
 class Backend(StrEnum):
@@ -79,10 +75,10 @@ def scan(
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.nodes.supervisor import check_ros, run_graph
     from capsule_nav.nodes.viewer import check_viewer
-    from capsule_nav.planning.reach import unreachable_share
     from capsule_nav.runs import folder
     from capsule_nav.runs.interrupts import noted_interrupts
     from capsule_nav.runs.job import ScanJob
+    from capsule_nav.runs.preparation import prepare, stomach_to_scan
     from capsule_nav.runs.scan import run_scan
     from capsule_nav.safety.readiness import check_hardware_rig
     from capsule_nav.settings.rig import load_rig
@@ -112,7 +108,10 @@ def scan(
         check_hardware_rig(rig, medium_given=medium is not None)
     folder.check_free(out, overwrite)
 
-    loaded = _load(stomach, actual, settings, seed, label, units, volume, lay_flat)
+    cubic_metres = None if volume is None else volume * 1e-6
+    loaded = stomach_to_scan(
+        stomach, settings, seed, label=label, units=units, volume=cubic_metres, lay_flat=lay_flat, actual=actual
+    )
     print(loaded.summary)
     profile = profile or (ProfileName.GENTLE if on_devices else ScanOptions.profile)
     policy_file = str(policy.resolve()) if policy else ScanOptions.policy
@@ -123,12 +122,7 @@ def scan(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with scan_progress() as progress:
         progress("Preparing", 0.0)
-        job.check()
-        notes = []
-        if (share := unreachable_share(job.scene)) >= WORTH_TELLING:
-            notes.append(f"About {100 * share:.1f} % of the wall is out of the camera's reach on this rig and profile.")
-            print(notes[-1], flush=True)
-        folder.create(out, job, overwrite, extra={"notes": notes})
+        prepare(job, out, overwrite, partial(print, flush=True))
         if nodes:
             run_graph(
                 job,
@@ -148,34 +142,6 @@ def scan(
     if (out / folder.REPORT).exists():
         print(f"Report: {out / folder.REPORT}")
     raise typer.Exit(EXIT_STATUS[summary["status"]] or LIMIT_BROKEN * bool(summary["limits_broken"]))
-
-
-def _load(
-    path: Path | None,
-    actual: Path | None,
-    rig: "Rig",
-    seed: int,
-    label: str | None,
-    units: str | None,
-    volume: float | None,
-    lay_flat: bool,
-) -> "LoadedStomach":
-    from capsule_nav.anatomy.generator import generate_stomach
-    from capsule_nav.anatomy.loading import LoadedStomach, load_registered_stomach, load_stomach
-
-    if path is None:
-        if label is not None or units is not None or volume is not None or not lay_flat or actual:
-            raise InputError("--label, --units, --volume, --no-lay-flat and --actual need a stomach's file")
-        if rig.bench.registration:
-            raise InputError("the rig names a bench.registration; give the stomach's file that it was made for")
-        stomach = generate_stomach(seed, rig)
-        return LoadedStomach(stomach, f"Generated a stomach of {stomach.volume * 1e6:.0f} mL from seed {seed}")
-    if rig.bench.registration is None:
-        cubic_metres = None if volume is None else volume * 1e-6
-        return load_stomach(path, rig, label=label, units=units, volume=cubic_metres, lay_flat=lay_flat, actual=actual)
-    if volume or not lay_flat:
-        raise InputError("a registered stomach lies as it was registered; leave out --volume and --no-lay-flat")
-    return load_registered_stomach(path, rig, label=label, units=units, actual=actual)
 
 
 def outcome(summary: dict[str, Any]) -> str:

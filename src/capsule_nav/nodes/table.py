@@ -76,6 +76,7 @@ def _stack(live: bool) -> Graph:
     for name, (publishes, subscribes) in (
         {
             "localization": ((t.CYCLE,), (t.ARRIVAL,)),
+            "perception": ((), (t.OPERATION,)),
             "planner": ((t.ZERO,), ()),
             "controller": ((), (t.SENT,)),
             SAFETY: ((), (t.SENT,)),

@@ -2,6 +2,7 @@
 
 import array
 import math
+from collections import deque
 from typing import Any
 
 import cv2
@@ -25,7 +26,7 @@ from capsule_nav.signals import CameraFrame, CapsuleState, Landmark, ScanStatus
 INTERVALS = {topics.CAPSULE_MARKER: 0.039, topics.PREVIEW: 0.09, topics.COVERAGE: 0.49}
 PREVIEW_HEIGHT = 240  # at most
 TEXT_HEIGHT = 0.012
-FLOWN_SPACING = 0.002
+FLOWN_SPACING, FLOWN_POINTS = 0.002, 3000
 PLANNED_POINTS = 1500  # at most
 WALL_COLOUR = ColorRGBA(r=0.9, g=0.55, b=0.5, a=0.35)
 PATH_COLOUR = ColorRGBA(r=0.2, g=0.5, b=0.9, a=1.0)
@@ -49,7 +50,7 @@ class View:
         self._reference: Reference | None = None
         self._state: list[str] = []
         self._landmarks: dict[str, Landmark] = {}
-        self._flown: list[Point] = []
+        self._flown: deque[Point] = deque(maxlen=FLOWN_POINTS)
         self._last_flown = np.full(3, np.inf)
         wall, vertices = _marker(0.0, Marker.TRIANGLE_LIST, WALL_COLOUR, (1, 1, 1)), _points(job.stomach.vertices)
         wall.points = [vertices[index] for index in job.stomach.faces.ravel()]
@@ -102,7 +103,7 @@ class View:
         self._port.publish(topics.COVERAGE, _cloud(now, positions, np.where(seen, SEEN_RGB, UNSEEN_RGB)))
         if len(self._flown) > 1:
             flown = _marker(now, Marker.LINE_STRIP, FLOWN_COLOUR, (0.001, 0, 0))
-            flown.points = self._flown
+            flown.points = list(self._flown)
             self._port.publish(topics.FLOWN, flown)
         text = "\n".join([*self._state, f"{seen.mean():.1%} seen"])
         notes = [_note(now, "state", text, positions.max(axis=0), FAULT_COLOUR if status.fault else WHITE)]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sized
 from contextlib import suppress
 from pathlib import Path
 
+from capsule_nav.errors import PlugInError
+from capsule_nav.planning.scan_planner import ScanPlanner
 from capsule_nav.runs.folder import RunWriter
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly
@@ -12,7 +14,11 @@ Progress = Callable[[str, float], None]  # a stage's name, and the share of it t
 
 
 def run_scan(
-    job: ScanJob, folder: Path, progress: Progress = lambda stage, share: None, interrupts: Sized = ()
+    job: ScanJob,
+    folder: Path,
+    progress: Progress = lambda stage, share: None,
+    interrupts: Sized = (),
+    planner: ScanPlanner | None = None,
 ) -> None:
     """Anything in `interrupts` ends the flight early. However it ends, the folder is completed with what was flown."""
 
@@ -21,13 +27,16 @@ def run_scan(
             raise KeyboardInterrupt
         progress(stage, share)
 
-    writer = RunWriter(folder, job)
+    writer, fault = RunWriter(folder, job), None
     try:
         with suppress(KeyboardInterrupt):
-            for step in fly(job, planner=job.planner(lambda share: advance("Planning", share))):
+            for step in fly(job, planner=planner or job.planner(lambda share: advance("Planning", share))):
                 writer.add(step)
                 if step.reference is not None:
                     advance("Scanning", step.arm[-1].time / step.reference.end)
+    except PlugInError as error:
+        fault = error.fault
+        raise
     finally:
         progress("Reporting", 0.0)
-        writer.finish()
+        writer.finish(fault)
