@@ -12,7 +12,7 @@ from trimesh.remesh import subdivide_to_size
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
-from capsule_nav.settings.files import MAX_FILE_BYTES
+from capsule_nav.settings.files import read_text
 from capsule_nav.settings.registration import MAX_RESIDUAL
 from capsule_nav.signals import Placement
 from capsule_nav.vectors import Array
@@ -27,29 +27,31 @@ WALL_SPACING = 0.004
 
 def read_point_pairs(path: Path) -> tuple[Array, Array]:
     """The model's points and the bench's, in the units that the file has them in."""
+    lines = read_text(path, errors="replace").splitlines()
+    # Spreadsheets may put a title above the names.
+    top = next((index for index, line in enumerate(lines) if COLUMNS[0] in line.lower()), 0)
+    delimiter = max(",;\t", key="".join(lines[top : top + 1]).count)
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: a list of points may have at most {MAX_FILE_BYTES} bytes")
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        table = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
-        rows = [(number, row) for number, row in enumerate(table, 1) if "".join(row).strip()]
-    except (OSError, csv.Error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
+        table = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True)
+        rows = [(number, row) for number, row in enumerate(table, top + 1) if "".join(row).strip()]
+    except csv.Error as error:
+        raise InputError(f"{path}: {error}") from error
     names = [name.strip().lower() for name in rows[0][1]] if rows else []
     if any(names.count(column) != 1 for column in COLUMNS):
-        raise InputError(f"{path}: the first line must name the columns {','.join(COLUMNS)}")
+        raise InputError(f"{path}: one line must name the columns {','.join(COLUMNS)}")
     points = []
     for number, row in rows[1:]:
         if len(row) != len(names):
-            raise InputError(f"{path}: line {number} has {len(row)} values, and the first line {len(names)}")
+            raise InputError(f"{path}: line {number} has {len(row)} values for {len(names)} columns")
         points.append([_number(row[names.index(column)], f"{path}: line {number}: {column}") for column in COLUMNS])
     pairs = np.reshape(points, (-1, 6))
     return pairs[:, :3], pairs[:, 3:]
 
 
 def _number(text: str, where: str) -> float:
+    """A comma is a decimal one. Were it meant to part thousands, the points would fit no rigid motion."""
     try:
-        if math.isfinite(value := float(text)) and abs(value) < 1e9:
+        if math.isfinite(value := float(text.replace(",", "."))) and abs(value) < 1e9:
             return value
     except ValueError:
         pass

@@ -1,4 +1,4 @@
-"""From the real camera's frames to those of the rig's ideal one, by a ROS camera calibration file."""
+"""From the real camera's frames to those of the rig's ideal one, by a ROS or OpenCV calibration file."""
 
 import math
 from pathlib import Path
@@ -37,7 +37,11 @@ class _File(BaseModel):
         if len(matrix) != 9 or min(matrix[0], matrix[4]) <= 0 or matrix[6:] != [0, 0, 1]:
             raise ValueError("camera_matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1] with positive focal lengths")
         if (found := len(self.distortion_coefficients.data)) != wanted:
-            raise ValueError(f"{self.distortion_model} has {wanted} distortion_coefficients, not {found}")
+            models = ", ".join(f"{name} ({count})" for name, count in COEFFICIENTS.items())
+            raise ValueError(
+                f"{self.distortion_model} has {wanted} distortion_coefficients, not {found}; "
+                f"name the distortion_model that was fitted: {models}"
+            )
         return self
 
 
