@@ -30,6 +30,9 @@ class PlacedScene:
         placed = PlacedScene(self.planned, scene, registration.revision, registration.placement, padding=padding)
         return placed.with_floor_raised(self.floor_rise)
 
+    def starting_at(self, yaw: float) -> "PlacedScene":
+        return replace(self, planned=self.planned.starting_at(yaw), scene=self.scene.starting_at(yaw))
+
     def with_floor_raised(self, rise: float) -> "PlacedScene":
         limits = self.scene.limits._replace(level_floor=self.scene.limits.level_floor + rise)
         return replace(self, scene=replace(self.scene, limits=limits), floor_rise=self.floor_rise + rise)

@@ -10,6 +10,7 @@ _ASSUMED = (
     "arm.",
     "epm.",
     "capsule.",
+    "tether.length",
     "wall.max_",
     "camera.field_of_view",
     "camera.range",

@@ -55,6 +55,7 @@ def write_report(path: Path, job: ScanJob, summary: Summary, flight: Trajectory,
     ]:
         sections.append(Section("Rig", [Table("Settings that differ from the default rig", rows)]))
     chosen = {"backend": job.backend, **vars(job.options), "medium": job.rig.medium}
+    chosen |= {role: f"the user's {name}" for role, name in summary.get("user_parts", {}).items()}
     choices = ", ".join(f"{name} {value}" for name, value in chosen.items())
     write_page(path, "Stomach scan", f"{job.description}. Run with {choices}.", sections)
 

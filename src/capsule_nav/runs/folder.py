@@ -15,7 +15,7 @@ from trimesh.exchange.stl import HeaderError, load_stl_binary
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
 from capsule_nav.perception.registration import doubting_the_camera
-from capsule_nav.planning.scan_planner import REPLAN_DELAY
+from capsule_nav.planning.course import REPLAN_DELAY
 from capsule_nav.report.changed_settings import self_scored_because
 from capsule_nav.report.plots import coverage_at
 from capsule_nav.report.scan_report import write_report
@@ -84,8 +84,9 @@ def read_summary(folder: Path) -> dict[str, Any]:
 def recorded_settings(summary: Summary, source: object) -> tuple[Rig, ScanOptions]:
     """Laid over the defaults, so that a run still opens when later releases have more settings."""
     rig = load_rig().changed(summary["configuration"], source)
+    ours = {name: value for name, value in summary.items() if name not in summary.get("user_parts", ())}
     try:
-        return rig, TypeAdapter(ScanOptions).validate_python({"perception": False} | summary)
+        return rig, TypeAdapter(ScanOptions).validate_python({"perception": False} | ours)
     except ValueError as error:
         raise InputError(f"{source}: names a scan option that this release does not have") from error
 
@@ -149,7 +150,7 @@ class RunWriter:
         elif self._status.phase == "ended":
             summary["status"] = "finished"
         job = _as_registered(self._folder, self._job, summary)
-        flight, result = _scored(self._folder, job, summary)
+        flight, result = scored(self._folder, job, summary)
         summary |= _score_summary(job, summary, flight, result)
         _write_summary(self._folder, summary)
         if summary["with_report"]:
@@ -162,7 +163,7 @@ def rebuild(folder: Path) -> dict[str, Any]:
     summary = read_summary(folder)
     job = _as_registered(folder, read_job(folder), summary)
     try:
-        flight, result = _scored(folder, job, summary)
+        flight, result = scored(folder, job, summary)
     except (OSError, ValueError, IndexError) as error:
         raise InputError(f"{folder / TRAJECTORY}: is missing or damaged") from error
     if summary["status"] == "finished" and (result is None or flight.time[-1] != summary["duration"]):
@@ -187,7 +188,7 @@ def _as_registered(folder: Path, job: ScanJob, summary: Summary) -> ScanJob:
     return job
 
 
-def _scored(folder: Path, job: ScanJob, summary: Summary) -> tuple[Trajectory, Score | None]:
+def scored(folder: Path, job: ScanJob, summary: Summary) -> tuple[Trajectory, Score | None]:
     flight = Outline.read(folder / TRAJECTORY)
     if len(flight.time) < 3:
         return flight, None

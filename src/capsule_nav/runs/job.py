@@ -7,25 +7,31 @@ from functools import cached_property, partial
 import numpy as np
 
 from capsule_nav.anatomy.stomach import Stomach
+from capsule_nav.anatomy.tether import tether_lengths
 from capsule_nav.anatomy.wall import Wall, build_wall
 from capsule_nav.arm.servo import Servo
 from capsule_nav.control.controller import Controller
+from capsule_nav.control.feedback import Feedback
 from capsule_nav.control.laws import feedback_law
 from capsule_nav.localization.localizer import Localizer
 from capsule_nav.magnetics.keep_out import flown_rig, spare_clearance
 from capsule_nav.perception.perceiver import Perceiver
+from capsule_nav.planning.departure import FirstPass
 from capsule_nav.planning.legs import Resume, resume_by_optimizer
 from capsule_nav.planning.optimizer import FIRST_PASS, Effort, Optimizer
 from capsule_nav.planning.path import Path
 from capsule_nav.planning.policy_file import PolicyFile
 from capsule_nav.planning.policy_planner import load_policy, policy_paths, proposals, resumed_path
-from capsule_nav.planning.scan_planner import SECOND_LOOKS, FirstPass, ScanPlanner
+from capsule_nav.planning.scan_planner import SECOND_LOOKS, ScanPlanner
 from capsule_nav.planning.scene import Scene, build_scene
+from capsule_nav.reference import YAW
 from capsule_nav.runs.sensing import Sensing
 from capsule_nav.safety.supervisor import Supervisor
 from capsule_nav.safety.survey import check_room
+from capsule_nav.safety.tether_watch import TetherWatch
 from capsule_nav.settings.rig import Profile, Rig
 from capsule_nav.settings.scan import PlannerName, ScanOptions
+from capsule_nav.signals import Placement
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.film import Film
 from capsule_nav.sim.pose_noise import PoseNoise
@@ -44,6 +50,7 @@ class ScanJob:
     actual: Stomach | None = None  # what is really there, if it differs; for the simulator and the scoring alone
     backend: str = "twin"
     gui: bool = False  # Gazebo's window
+    from_file: Placement | None = None  # takes a point of the stomach's file, in its units, to the base frame
 
     @property
     def real_time(self) -> bool:
@@ -79,6 +86,10 @@ class ScanJob:
             return None
         return load_policy(self.options.policy)
 
+    @property
+    def second_looks(self) -> int:
+        return 0 if self.options.planner == PlannerName.POLICY else SECOND_LOOKS
+
     def check(self) -> None:
         """Raises InputError if the rig cannot work in this stomach, or a file that it names is unusable."""
         check_room(self.flown_rig, self.stomach, self.scene.limits.pitch)
@@ -109,13 +120,12 @@ class ScanJob:
 
     def first_pass(self, start: Array, progress: Progress = lambda _: None, effort: Effort = FIRST_PASS) -> Path | None:
         first_rng, _, policy_rng = self._planning_rngs()
+        scene = self.scene.starting_at(start[YAW])
         if self.policy and self.options.planner == PlannerName.POLICY:
-            return next(iter(policy_paths(self.scene, self.policy, start, policy_rng)), None)
-        proposed = proposals(self.scene, self.policy, start, policy_rng) if self.policy else []
-        everything = np.ones(len(self.scene.points.positions), bool)
-        return Optimizer(self.scene, first_rng).plan(
-            start, everything, effort, proposed[: effort.rounds[0].paths], progress
-        )
+            return next(iter(policy_paths(scene, self.policy, start, policy_rng)), None)
+        proposed = proposals(scene, self.policy, start, policy_rng) if self.policy else []
+        everything = np.ones(len(scene.points.positions), bool)
+        return Optimizer(scene, first_rng).plan(start, everything, effort, proposed[: effort.rounds[0].paths], progress)
 
     def planner(self, progress: Progress = lambda _: None, first_pass: FirstPass | None = None) -> ScanPlanner:
         rng, policy_alone = self._planning_rngs()[1], self.options.planner == PlannerName.POLICY
@@ -124,21 +134,25 @@ class ScanJob:
             self.scene,
             first_pass or partial(self.first_pass, progress=progress),
             rng,
-            second_looks=0 if policy_alone else SECOND_LOOKS,
+            second_looks=self.second_looks,
             resume=by_policy if policy_alone else resume_by_optimizer(rng, by_policy),
             real_time=self.real_time,
             watching=self.options.perception,
         )
 
+    def feedback(self) -> Feedback:
+        return feedback_law(self.options.controller, self.rig, np.random.default_rng([self.options.seed, 3]))
+
     def controller(self) -> Controller:
-        feedback = feedback_law(self.options.controller, self.rig, np.random.default_rng([self.options.seed, 3]))
-        return Controller(self.flown_rig, self.wall, self.stomach.top, feedback)
+        return Controller(self.flown_rig, self.wall, self.stomach.top, self.feedback())
 
     def servo(self) -> Servo:
         return Servo(self.flown_rig, self.stomach.top)
 
     def supervisor(self) -> Supervisor:
-        return Supervisor(self.flown_rig, self.stomach.vertices)
+        length = self.rig.tether.length
+        tether = TetherWatch(self.rig, length, tether_lengths(self.wall, self.rig.tether)) if length else None
+        return Supervisor(self.flown_rig, self.stomach.vertices, tether)
 
     def _planning_rngs(self) -> list[np.random.Generator]:
         return np.random.default_rng([self.options.seed, 2]).spawn(3)

@@ -8,6 +8,7 @@ from capsule_nav.arm.kinematics import epm_twist, forward
 from capsule_nav.arm.motion import QUEUE_SHAPE, empty_queue, enqueue, follow
 from capsule_nav.arm.servo import retreat_clearance, retreat_speed, solve
 from capsule_nav.jit import kernel
+from capsule_nav.safety.tether_watch import TetherWatch
 from capsule_nav.safety.workspace import EPM_HEIGHT, NOWHERE, PULL, WRIST_HEIGHT, Bounds, Workspace, tighten
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, CapsuleState, JointCommand, Registration
@@ -26,10 +27,10 @@ ROUNDING = 1e-9
 class Supervisor:
     """Idle until its first command: it then sends only zeros, misses nothing, and does not retreat."""
 
-    def __init__(self, rig: Rig, outline: Array) -> None:
+    def __init__(self, rig: Rig, outline: Array, tether: TetherWatch | None = None) -> None:
         """`rig` comes from `flown_rig`, and `outline` holds the stomach's vertices or the corners of a box."""
         self._rig, self._outline, self._space = rig, outline, Workspace(rig, outline)
-        self._retreat_clearance, self._queue = retreat_clearance(rig), empty_queue()
+        self._retreat_clearance, self._queue, self._tether = retreat_clearance(rig), empty_queue(), tether
         self._registered: tuple[int, float] | None = None
         self._arm: ArmState | None = None
         self.brakings = 0
@@ -65,6 +66,8 @@ class Supervisor:
             return
         self._registered = registration.revision, registration.top
         self._space.move_stomach(outline, float(registration.top))
+        if self._tether:
+            self._tether.move_stomach(registration.placement)
 
     def update(
         self,
@@ -77,13 +80,15 @@ class Supervisor:
     ) -> JointCommand:
         """Call once a period, with None for what has not come anew. `transit` marks the slow move to the start."""
         self._take(command, arm, now, transit)
+        if capsule is not None and (capsule.lost or not math.isfinite(capsule.position.sum())):
+            capsule = None
+        self._watch_tether(capsule)
         time, speeds = now, np.zeros(6)
         if self._arm is not None and self.retreating:
             speeds = self._retreat(self._arm, now)
         elif self._arm is not None and self._command is not None and self.fault is None:
             time = now if command is None else min(command.time, now)
-            known = capsule is not None and not capsule.lost and math.isfinite(capsule.position.sum())
-            place = as_vec(capsule.position) if capsule is not None and known else NOWHERE
+            place = NOWHERE if capsule is None else as_vec(capsule.position)
             speeds = self._obey(self._command.speeds, self._arm, time, now, place)
         oldest = now if self._arm is None else min(self._arm.time, now)
         enqueue(self._queue, oldest, self._acts_at(time, now), speeds)
@@ -119,6 +124,12 @@ class Supervisor:
             self.trip("command-stale")
         elif command is not None:
             self._command, self._transit = command, transit
+
+    def _watch_tether(self, capsule: CapsuleState | None) -> None:
+        if self._tether and capsule and self._arm and self._command and not self._transit:
+            epm = forward(self._space.bounds.servo.arm, self._arm.angles).epm
+            if fault := self._tether.fault(capsule, epm):
+                self.trip(fault)
 
     def _stalled(self, arm: ArmState) -> bool:
         asked = max(map(abs, self._queue[0, 1:].tolist()))

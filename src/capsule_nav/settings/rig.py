@@ -1,10 +1,11 @@
 """The rig's settings and their ranges. `config/rig.yaml` holds the defaults and says what each one means."""
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from capsule_nav.settings.files import CONFIG_FOLDER, Section, overlaid, read_yaml, validated
 
@@ -128,6 +129,11 @@ class Devices(Section):
     camera_source: int | str | None
     camera_calibration: Path | None
     camera_delay: float = Field(ge=0, le=0.5)
+
+    @field_serializer("camera_source", when_used="json")
+    def _without_password(self, source: int | str | None) -> int | str | None:
+        """Run folders, bags and reports hold the rig, and get passed around."""
+        return re.sub(r"(?<=://).*@|\?.*", "", source) if isinstance(source, str) and "://" in source else source
 
 
 class Box(Section):

@@ -14,7 +14,7 @@ from capsule_nav.signals import ArmState, ArrayFrame, CameraFrame, JointCommand,
 from capsule_nav.sim.dynamics import LONGEST_TICK, TwinModel, advance, capsule_centre, twin_model
 from capsule_nav.sim.film import Film
 from capsule_nav.sim.magnetometers import ArrayErrors, SimulatedArray
-from capsule_nav.sim.start import start_states
+from capsule_nav.sim.tether import start_with_tether
 from capsule_nav.vectors import Array, load, normalized, scale, store
 
 HISTORY_TICKS = 8
@@ -56,7 +56,7 @@ class Twin:
         start_rng, array_rng, self._rng = np.random.default_rng(seed).spawn(3)
         self._rig, self._model, self._film = rig, twin_model(rig), film
         self._wall = with_peristalsis(wall, rig.disturbances.peristalsis)
-        self._states = start_states(rig, self._model, self._wall, start_rng).view(np.ndarray)
+        self._states, self._tether = start_with_tether(rig, self._model, self._wall, start_rng)
         self._array = SimulatedArray(rig, array_rng, array_errors)
         self._ticks_per_period = math.ceil(rig.loop.period / longest_tick - 1e-6)
         self.tick_time = rig.loop.period / self._ticks_per_period
@@ -133,7 +133,12 @@ class Twin:
 
     def _advance(self) -> None:
         """The physics of one tick, which another simulator replaces."""
-        self._advance_by(self.tick_time)
+        if self._tether is None:
+            self._advance_by(self.tick_time)
+            return
+        for _ in range(steps := self._tether.steps(self.tick_time)):
+            self._tether.act(self._model, self._states, self.tick_time / steps)
+            self._advance_by(self.tick_time / steps)
 
     def _forget_history(self) -> None:
         for age in range(HISTORY_TICKS - 1, -1, -1):
