@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from capsule_nav.anatomy import label_files
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.loading import load_stomach
 from capsule_nav.errors import InputError
@@ -176,3 +177,18 @@ def test_patients_label_maps(shared, rig):
         assert stomach.mesh.is_volume and stomach.volume == pytest.approx(1e-3)
     with pytest.raises(InputError, match="cut off"):
         load_stomach(shared / "labelmaps/cut_off_totalseg_s0009.nii.gz", rig)
+
+
+@pytest.mark.parametrize("layers", [False, True])
+def test_a_map_that_is_read_in_slabs_is_the_same(tmp_path, drawn, monkeypatch, layers):
+    voxels = drawn.astype(np.float64)
+    voxels[-1, :2] = 300
+    image = sitk.GetImageFromArray(np.stack([voxels, 2 * voxels]) if layers else voxels, isVector=False)
+    image.SetOrigin([10.0, -20.0, 30.0, 0.0][: image.GetDimension()])
+    sitk.WriteImage(image, tmp_path / "a.nii.gz")
+    whole = label_files.read_label_map(tmp_path / "a.nii.gz", ".nii.gz")
+    monkeypatch.setattr(label_files, "_SLAB_BYTES", voxels.nbytes // 3)
+    sliced = label_files.read_label_map(tmp_path / "a.nii.gz", ".nii.gz")
+    assert np.array_equal(sliced.layers[..., 0], voxels) and np.array_equal(sliced.layers, whole.layers)
+    assert np.array_equal(sliced.origin, [10, -20, 30]) and np.array_equal(sliced.axes, whole.axes)
+    assert [(each.value, each.voxels) for each in sliced.segments[:2]] == [(1, drawn.sum()), (300, 2 * drawn.shape[2])]

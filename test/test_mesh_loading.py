@@ -3,6 +3,7 @@ import pytest
 import trimesh
 from scipy.spatial import KDTree
 
+from capsule_nav.anatomy import mesh_files, mesh_text
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.loading import load_stomach
 from capsule_nav.errors import InputError
@@ -190,8 +191,8 @@ def test_other_refusals_name_their_cause(load, original, rig, tmp_path):
     with pytest.raises(InputError, match="No such file"):
         load_stomach(tmp_path / "absent.stl", rig)
     with (tmp_path / "huge.ply").open("wb") as file:
-        file.truncate(200_000_000)
-    with pytest.raises(InputError, match="limit of 151 MB"):
+        file.truncate(mesh_files.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 1500 MB"):
         load_stomach(tmp_path / "huge.ply", rig)
 
 
@@ -202,3 +203,36 @@ def test_patients_meshes_keep_their_surface_and_depth(shared, rig, tmp_path):
         placed = trimesh.load_mesh(tmp_path / "placed.stl")
         assert placed.is_volume and len(placed.faces) == len(source.faces)
         assert (placed.area, placed.extents[2]) == pytest.approx((source.area, source.extents[2]), rel=1e-4)
+
+
+BOX_CORNERS = [f"{x} {y} {z}" for x in (0, 200) for y in (0, 100) for z in (0, "5e1")]
+BOX_SIDES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7), (1, 7, 3)]
+
+
+@pytest.mark.parametrize("block", [7, 1000])
+def test_polygons_and_extras_in_text_wherever_a_block_ends(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(mesh_text, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(mesh_text, "BLOCK_LINES", block // 2)
+    obj = [f" v\t{corner} 0.5 0.5 0.5 # grey" for corner in BOX_CORNERS]
+    obj += ["f " + " \\\n".join(f"{index - 8}//1" for index in side) for side in BOX_SIDES] + ["v 1 1 1", ""]
+    ply = ["ply", "format ascii 1.0", "element vertex 8", *(f"property double {name}" for name in "wxyz")]
+    ply += ["element face 7", "property list uchar float texcoord", "property list uchar int vertex_index"]
+    ply += ["property uchar red", "end_header", *(f"9 {corner}" for corner in BOX_CORNERS), ""]
+    ply += [f"2 0.5 0.5 {len(side)} {' '.join(map(str, side))} 255" for side in BOX_SIDES]
+    stl = exported(trimesh.creation.box([0.2, 0.1, 0.05]), "text.stl").decode().replace("solid", "solid vertex 1")
+    for name, text in (("a.obj", "\n".join(obj)), ("a.ply", "\n".join(ply)), ("a.stl", stl.upper())):
+        (tmp_path / name).write_text(text)
+        box = trimesh.Trimesh(*mesh_files.read_mesh(tmp_path / name))
+        assert box.is_volume and box.volume == pytest.approx(1e6), name
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_too_many_triangles_are_refused(load, monkeypatch, name):
+    monkeypatch.setattr(mesh_files, "MAX_TRIANGLES", 11)
+    with pytest.raises(InputError, match="limit of 11 triangles"):
+        load(trimesh.creation.box([0.2, 0.1, 0.05]), name)
+
+
+def test_a_point_of_the_file_can_be_found_on_the_bench(load, original):
+    loaded = load(original, "binary.ply", volume=1.2e-3)
+    assert KDTree(loaded.stomach.vertices).query(loaded.from_file.apply(original.vertices * 1000))[0].max() < 1e-5

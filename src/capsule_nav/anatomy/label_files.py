@@ -2,11 +2,13 @@
 
 import gzip
 import io
+import itertools
 import math
 import os
 import re
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,8 +21,9 @@ import SimpleITK as sitk
 from capsule_nav.errors import InputError
 from capsule_nav.vectors import Array
 
-MAX_VOXELS = 400_000_000  # of all layers together
-MAX_BYTES = 800_000_000  # unpacked; ITK holds two copies while it reads
+MAX_VOXELS = 1_000_000_000  # of all layers together
+MAX_BYTES = 2_000_000_000  # unpacked
+_SLAB_BYTES = 330_000_000  # ITK holds two copies of what it reads of a NIfTI file
 _MAX_LABELS = 200  # whole-body segmentations have about 120, and an 8-bit image has 256 shades
 
 
@@ -45,7 +48,8 @@ class LabelMap:
 
 def read_label_map(path: Path, suffix: str) -> LabelMap:
     try:
-        image = _read_image(path, suffix)
+        with _reader(path, suffix) as reader:
+            names, slabs = _segment_names(reader), [_read_slab(reader, *span) for span in _slabs(reader, suffix)]
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError("the compressed data are truncated or damaged") from error
     except RuntimeError as error:
@@ -55,13 +59,10 @@ def read_label_map(path: Path, suffix: str) -> LabelMap:
         kind = "NRRD" if suffix == ".nrrd" else "NIfTI"
         raise InputError(f"not a valid {kind} file: it is truncated, damaged or of another format") from error
 
-    size = image.GetDimension()
-    axes = (np.reshape(image.GetDirection(), (size, size)) * image.GetSpacing())[:3, 2::-1]
+    _, axes, origin = slabs[0]
     if not abs(np.linalg.det(axes)) > 0:
         raise InputError("the header gives no valid voxel size")
-    voxels = sitk.GetArrayViewFromImage(image)
-    layers = _as_labels(np.moveaxis(voxels, 0, -1) if size == 4 else voxels.reshape(*voxels.shape[:3], -1))
-    names = _segment_names(image)
+    layers = np.concatenate([slab[0] for slab in slabs]) if slabs[1:] else slabs[0][0]
     segments = [
         Segment(value, layer, names.get((layer, value), ""), count)
         for layer in range(layers.shape[3])
@@ -71,10 +72,12 @@ def read_label_map(path: Path, suffix: str) -> LabelMap:
         raise _not_labels(f"{len(segments)} different values")
     if not segments:
         raise InputError("the label map is empty: every voxel is 0")
-    return LabelMap(layers, axes, np.array(image.GetOrigin()[:3]), segments)
+    return LabelMap(layers, axes, origin, segments)
 
 
-def _read_image(path: Path, suffix: str) -> sitk.Image:
+@contextmanager
+def _reader(path: Path, suffix: str) -> Iterator[sitk.ImageFileReader]:
+    """It has read the header, which is within the limits."""
     with TemporaryDirectory() as folder, _silenced_stderr():
         # By its real name ITK might read a.nii for a.nii.gz, and would reject an extension in mixed case.
         link = Path(folder, "labels" + suffix)
@@ -84,15 +87,42 @@ def _read_image(path: Path, suffix: str) -> sitk.Image:
         reader.ReadImageInformation()
         if reader.GetDimension() not in (3, 4) or min(reader.GetSize()[:3]) < 2:
             raise InputError(f"a label map needs three dimensions, not {' x '.join(map(str, reader.GetSize()))}")
-        count = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-        if count > MAX_VOXELS:
+        if (count := _voxel_count(reader)) > MAX_VOXELS:
             raise InputError(f"the label map has {count} voxels and the limit is {MAX_VOXELS}; crop it")
-        if count * sitk.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent() > MAX_BYTES:
+        if max(_voxel_bytes(reader), path.stat().st_size) > MAX_BYTES:
             raise InputError(f"the voxels exceed the limit of {MAX_BYTES // 10**6} MB; save them as 8-bit integers")
         if reader.HasMetaDataKey("vox_offset"):
             needed = int(float(reader.GetMetaData("vox_offset"))) + count * int(reader.GetMetaData("bitpix")) // 8
             _check_complete(link, needed)
-        return reader.Execute()
+        yield reader
+
+
+def _voxel_count(reader: sitk.ImageFileReader) -> int:
+    return math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+
+
+def _voxel_bytes(reader: sitk.ImageFileReader) -> int:
+    return _voxel_count(reader) * sitk.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+
+
+def _slabs(reader: sitk.ImageFileReader, suffix: str) -> Iterator[tuple[int, int]]:
+    """Ranges of z. ITK reads an NRRD file whole, whatever is asked of it."""
+    depth = reader.GetSize()[2]
+    count = 1 if suffix == ".nrrd" else min(math.ceil(_voxel_bytes(reader) / _SLAB_BYTES), depth)
+    return itertools.pairwise(depth * index // count for index in range(count + 1))
+
+
+def _read_slab(reader: sitk.ImageFileReader, first: int, end: int) -> tuple[Array, Array, Array]:
+    """Its layers, axes and origin."""
+    columns, rows, depth, *layers = reader.GetSize()
+    if end - first < depth:
+        reader.SetExtractIndex([0, 0, first, 0][: reader.GetDimension()])
+        reader.SetExtractSize([columns, rows, end - first, *layers])
+    image, size = reader.Execute(), reader.GetDimension()
+    voxels = sitk.GetArrayViewFromImage(image)
+    labels = _as_labels(np.moveaxis(voxels, 0, -1) if layers else voxels.reshape(*voxels.shape[:3], -1))
+    axes = (np.reshape(image.GetDirection(), (size, size)) * image.GetSpacing())[:3, 2::-1]
+    return labels, axes, np.array(image.GetOrigin()[:3])
 
 
 def _check_complete(path: Path, needed: int) -> None:
@@ -133,10 +163,13 @@ def _as_labels(voxels: Array) -> Array:
 
 
 def _count_labels(layer: Array) -> dict[int, int]:
-    counts: dict[int, int] = {}
-    for plane in layer:
-        for value, count in zip(*np.unique(plane[plane > 0], return_counts=True), strict=True):
-            counts[int(value)] = counts.get(int(value), 0) + int(count)
+    counts: Counter[int] = Counter()
+    for plane in map(np.ravel, layer):
+        # Labels come in long runs, which are far fewer to sort than their voxels.
+        ends = np.append(np.flatnonzero(plane[1:] != plane[:-1]), len(plane) - 1)
+        values, runs = np.unique(plane[ends], return_inverse=True)
+        voxels = np.bincount(runs, np.diff(ends, prepend=-1))
+        counts.update({int(value): int(count) for value, count in zip(values, voxels, strict=True) if value})
         if len(counts) > _MAX_LABELS:
             break
     return dict(sorted(counts.items()))
@@ -146,9 +179,9 @@ def _not_labels(finding: str) -> InputError:
     return InputError(f"this is a CT or other image ({finding}), not a label map; segment the stomach first")
 
 
-def _segment_names(image: sitk.Image) -> dict[tuple[int, int], str]:
+def _segment_names(reader: sitk.ImageFileReader) -> dict[tuple[int, int], str]:
     """Names by layer and label value. Before Slicer 4.11 each segment had a layer of its own, with the value 1."""
-    header: dict[str, str] = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    header: dict[str, str] = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
     names = {}
     for key, name in header.items():
         if match := re.fullmatch(r"Segment(\d+)_Name", key):

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,7 +50,7 @@ class Drawing:
     def volume(self) -> float:
         return float(np.count_nonzero(self.mask) * abs(np.linalg.det(self.axes)))
 
-    @property
+    @cached_property
     def points(self) -> Array:
         """The centres of the outer voxels, in metres."""
         return np.argwhere(self.mask & ~ndimage.binary_erosion(self.mask)) @ self.axes.T

@@ -32,6 +32,7 @@ class LoadedStomach:
     stomach: Stomach
     summary: str  # one line: what was read and what was done to it, with no text from the file
     actual: Stomach | None = None
+    from_file: Placement | None = None  # takes a point of the file, in its own units, to the base frame
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class UnplacedStomach:
     def at(self, placement: Placement, actual: Stomach | None = None) -> LoadedStomach:
         stomach = placed(self.stomach, placement)
         size = _measures(stomach.volume, np.ptp(stomach.vertices, axis=0)[[1, 0, 2]])
-        return LoadedStomach(stomach, f"{self.reading}; on the bench {size}", actual and placed(actual, placement))
+        summary, to_metres = f"{self.reading}; on the bench {size}", Placement(scale=UNITS[self.units] * self.scale)
+        return LoadedStomach(stomach, summary, actual and placed(actual, placement), placement.after(to_metres))
 
 
 @dataclass(frozen=True)

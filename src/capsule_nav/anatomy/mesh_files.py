@@ -3,36 +3,39 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
-import trimesh
+from trimesh.exchange.ply import load_ply
+from trimesh.geometry import triangulate_quads
 
+from capsule_nav.anatomy.mesh_text import Piece, PlyElement, obj_pieces, ply_pieces, stl_pieces
 from capsule_nav.errors import InputError
 from capsule_nav.vectors import Array
 
 MESH_SUFFIXES = (".stl", ".obj", ".ply")
-MAX_TRIANGLES = 3_000_000
-MAX_BYTES = 151_000_000
-MAX_TEXT_STL_BYTES = 600_000_000  # read line by line, and five times as wordy as the other formats
+MAX_TRIANGLES = 5_000_000
+MAX_BYTES = 1_500_000_000  # text STL takes up to 300 bytes for a triangle
 
 _STL_HEADER_BYTES = 84
-_STL_TRIANGLE_BYTES = 50
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+_LONGEST_PLY_HEADER = 2**20
 
 
 def read_mesh(path: Path) -> tuple[Array, Array]:
-    """Vertices and faces as the file has them."""
+    """The file's vertices and triangles."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB; decimate the mesh")
     kind = path.suffix.lower()[1:]
     try:
-        with warnings.catch_warnings(action="ignore"):
-            vertices, faces = {"stl": _read_stl, "obj": _read_obj, "ply": _read_ply}[kind](path)
+        with warnings.catch_warnings(action="ignore"), path.open(encoding="utf-8-sig", errors="replace") as text:
+            pieces = obj_pieces(text) if kind == "obj" else (_read_stl if kind == "stl" else _read_ply)(path, text)
+            vertices, faces = _joined(pieces)
     except (ValueError, LookupError, TypeError, UnboundLocalError) as error:
         # The parser's own message may quote the file's header, and with it a patient's name.
         raise InputError(f"not a valid {kind.upper()} file: it is truncated, damaged or of another format") from error
-    if not len(faces):
-        raise InputError("the file holds no triangles; it may be truncated, or a cloud of points")
-    if len(faces) > MAX_TRIANGLES:
-        raise InputError(f"the mesh has {len(faces)} triangles and the limit is {MAX_TRIANGLES}; decimate it")
     if not np.isfinite(vertices).all():
         raise InputError("the mesh has non-finite coordinates (NaN or infinity)")
     if faces.min() < 0 or faces.max() >= len(vertices):
@@ -40,62 +43,64 @@ def read_mesh(path: Path) -> tuple[Array, Array]:
     return vertices, faces
 
 
-def _read_stl(path: Path) -> tuple[Array, Array]:
+def _joined(pieces: Iterator[Piece]) -> tuple[Array, Array]:
+    kept, counts = [], np.zeros(2, int)
+    for vertices, faces in pieces:
+        kept.append((vertices, faces))
+        counts += len(vertices), len(faces)
+        _check_counts(*counts)
+    if not counts[1]:
+        raise InputError("the file holds no triangles; it may be truncated, or a cloud of points")
+    all_vertices, all_faces = zip(*kept, strict=True)
+    return np.concatenate(all_vertices, dtype=np.float64), np.concatenate(all_faces, dtype=np.int64)
+
+
+def _check_counts(vertices: int, triangles: int) -> None:
+    if max(vertices / 3, triangles) > MAX_TRIANGLES:
+        raise InputError(f"the mesh is larger than the limit of {MAX_TRIANGLES} triangles; decimate it")
+
+
+def _read_stl(path: Path, text: TextIO) -> Iterator[Piece]:
     with path.open("rb") as file:
         header = file.read(_STL_HEADER_BYTES)
     # Binary files may begin with "solid" too, but below 16 million triangles their count ends in a zero byte.
-    if not header.endswith(b"\0"):
-        return _read_text_stl(path)
-    _check_size(path, MAX_BYTES)
-    size = _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * int.from_bytes(header[-4:], "little")
+    count = int.from_bytes(header[-4:], "little")
+    size = _STL_HEADER_BYTES + _STL_TRIANGLE.itemsize * count
+    if not header.endswith(b"\0") and path.stat().st_size != size:
+        yield from stl_pieces(text)
+        return
     if path.stat().st_size < size:
         raise InputError(f"the file is truncated: it has {path.stat().st_size} of {size} bytes")
-    return _parse(path.read_bytes()[:size], "stl")
+    _check_counts(0, count)
+    corners = np.fromfile(path, _STL_TRIANGLE, count, offset=_STL_HEADER_BYTES)["corners"]
+    yield corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3)
 
 
-def _read_text_stl(path: Path) -> tuple[Array, Array]:
-    # trimesh would hold five copies of the text at once.
-    _check_size(path, MAX_TEXT_STL_BYTES)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = (line for line in file if line.lstrip().startswith(("vertex", "VERTEX")))
-        vertices = np.loadtxt(lines, usecols=(1, 2, 3), ndmin=2)
+def _read_ply(path: Path, text: TextIO) -> Iterator[Piece]:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 4096))
-        if len(vertices) and b"endsolid" not in file.read().lower():
-            raise InputError("the file is truncated: it ends before 'endsolid'")
-    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+        header = file.read(_LONGEST_PLY_HEADER).partition(b"end_header")[0]
+        # Comments may be in any encoding, and may name files for trimesh to open.
+        lines = re.findall(rb"^[ \t]*((?:format|element|property)\s.*\n)", header, re.MULTILINE)
+        elements = _ply_elements(lines)
+        sizes = {element.name: element.size for element in elements}
+        _check_counts(sizes["vertex"], sizes.get("face", 0))
+        if b"ascii" in lines[0]:
+            yield from ply_pieces(text, elements)
+            return
+        file.seek(len(header))
+        content = io.BytesIO(b"".join([b"ply\n", *lines, file.read()]))
+    loaded = load_ply(content, fix_texture=False, skip_materials=True)
+    faces = triangulate_quads(loaded.get("faces", []))
+    if len(faces) < sizes.get("face", 0):
+        raise InputError(f"the file is truncated: it has {len(faces)} of {sizes['face']} faces")
+    yield loaded["vertices"], faces
 
 
-def _read_obj(path: Path) -> tuple[Array, Array]:
-    _check_size(path, MAX_BYTES)
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ").replace("\t", " ")
-    # Materials, textures and normals would make trimesh split the surface and open further files.
-    geometry = re.sub(r"/\S*", "", "\n".join(re.findall(r"^ *([vf] [^#\n]*)", text, re.MULTILINE)))
-    vertices, faces = _parse(geometry.encode(), "obj", maintain_order=True)
-    # OBJ has neither counts nor an end mark.
-    if not text.endswith("\n") and len(np.unique(faces)) < len(vertices):
-        raise InputError("the file is truncated: it ends within a line, before every vertex has a face")
-    return vertices, faces
-
-
-def _read_ply(path: Path) -> tuple[Array, Array]:
-    _check_size(path, MAX_BYTES)
-    header, mark, body = path.read_bytes().partition(b"end_header")
-    lines = re.findall(rb"^[ \t]*((?:format|element|property)\s.*\n)", header, re.MULTILINE)
-    vertices, faces = _parse(b"".join([b"ply\n", *lines, mark, body]), "ply", fix_texture=False, skip_materials=True)
-    promised = re.search(rb"element\s+face\s+(\d+)", header)
-    if promised and len(faces) < int(promised[1]):
-        raise InputError(f"the file is truncated: it has {len(faces)} of {int(promised[1])} faces")
-    return vertices, faces
-
-
-def _parse(content: bytes, kind: str, **options: bool) -> tuple[Array, Array]:
-    loaded = trimesh.exchange.load.mesh_loaders[kind](io.BytesIO(content), **options)
-    part = next(iter(loaded.get("geometry", {}).values()), loaded)
-    faces = trimesh.geometry.triangulate_quads(part.get("faces", []))
-    return np.asarray(part.get("vertices", []), np.float64), np.asarray(faces, np.int64)
-
-
-def _check_size(path: Path, limit: int) -> None:
-    if path.stat().st_size > limit:
-        raise InputError(f"the file is larger than the limit of {limit // 10**6} MB; decimate the mesh")
+def _ply_elements(header: list[bytes]) -> list[PlyElement]:
+    elements = []
+    for keyword, *words in (line.decode().split() for line in header):
+        if keyword == "element":
+            elements.append(PlyElement(words[0], int(words[1]), {}))
+        elif keyword == "property":
+            elements[-1].properties[words[-1]] = " ".join(words[:-1])
+    return elements

@@ -16,6 +16,7 @@ from capsule_nav.signals import (
     CameraFrame,
     CapsuleState,
     EpmTwist,
+    GoalStatus,
     JointCommand,
     Landmark,
     Percept,
@@ -121,8 +122,8 @@ def read_samples(message: Any) -> Reference:
 def read_status(message: Any) -> tuple[ScanStatus, int]:
     values = read_values(message)
     references = values.pop("references")
-    values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-    return ScanStatus(**values), references
+    goals = tuple(GoalStatus(**_with_tuples(goal)) for goal in values.pop("goals", ()))
+    return ScanStatus(**_with_tuples(values), goals=goals), references
 
 
 def read_twist(message: Any) -> EpmTwist:
@@ -137,6 +138,10 @@ def read_truth(message: Any, epm_moment: float) -> TrueState:
 
 def read_values(diagnostics: Any) -> dict[str, Any]:
     return {pair.key: json.loads(pair.value) for pair in diagnostics.status[0].values}
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
 def _read_xyz(message: Any) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from capsule_nav.anatomy.coverage import first_seen, sample_wall
+from capsule_nav.anatomy.flown import FlownPoses
 from capsule_nav.perception.blindness import Blindness
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
@@ -14,7 +15,7 @@ POINTS = 12_000
 class LiveCoverage:
     def __init__(self, job: ScanJob) -> None:
         self._job, self._blindness = job, Blindness(job.rig, job.options.perception)
-        self._poses: list[list[float]] = []  # time, position, heading
+        self._flown = FlownPoses()
         self._revision, self._counted = 0, 0
         self._place(Placement())
 
@@ -25,12 +26,11 @@ class LiveCoverage:
             self._place(step.percept.registration.placement)
         capsule = step.capsule
         if capsule is not None and not capsule.lost and step.reference is not None:
-            self._poses.append([capsule.time, *capsule.position, *capsule.heading])
+            self._flown.add(capsule.time, capsule.position, capsule.heading)
 
     def update(self) -> None:
         """Brings `seen` up to date, at a cost that goes with the poses added since the last call."""
-        poses = np.array(self._poses[max(self._counted - 2, 0) :])
-        self._counted = len(self._poses)
+        poses, self._counted = self._flown.rows(max(self._counted - 2, 0)), len(self._flown)
         if len(poses) > 1:
             flight, blind = (poses[:, 0], poses[:, 1:4], poses[:, 4:]), self._blindness.spans(poses[-1, 0])
             self.seen |= np.isfinite(first_seen(self._job.rig, self._wall, self.points, *flight, blind))
