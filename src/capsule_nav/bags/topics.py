@@ -46,6 +46,9 @@ WANTED = Topic("arm/wanted", "trajectory_msgs/msg/JointTrajectory")
 OPERATION = Topic("operation", "diagnostic_msgs/msg/DiagnosticArray")
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", stream=False)
 JOY = Topic("/joy", "sensor_msgs/msg/Joy", stream=False, backlog=10)
+GOAL = Topic("/clicked_point", "geometry_msgs/msg/PointStamped", stream=False, backlog=10)
+# Latched, so that a sender who has only just been discovered still gets it.
+GOAL_ANSWER = Topic("goal/answer", "diagnostic_msgs/msg/DiagnosticArray", latched=True, stream=False)
 
 IMAGE = Topic("camera/image/compressed", "sensor_msgs/msg/CompressedImage", backlog=120)
 CAMERA_INFO = Topic("camera/camera_info", "sensor_msgs/msg/CameraInfo", stream=False)

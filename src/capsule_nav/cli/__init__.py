@@ -13,6 +13,8 @@ from capsule_nav.cli import (
     study_depth,
     study_faults,
     study_gazebo,
+    study_goto,
+    study_limits,
     study_perception,
     train,
     train_depth,
@@ -21,6 +23,7 @@ from capsule_nav.cli.benchmark import benchmark
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.cli.compare import compare
 from capsule_nav.cli.doctor import doctor
+from capsule_nav.cli.goto import goto
 from capsule_nav.cli.register import register
 from capsule_nav.cli.replay import replay
 from capsule_nav.cli.report import report
@@ -37,7 +40,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS: dict[typer.Typer, tuple[Callable[..., None], ...]] = {
-    app: (scan, report, replay, compare, benchmark, templates, doctor, calibrate, register, *operate.COMMANDS),
+    app: (scan, goto, report, replay, compare, benchmark, templates, doctor, calibrate, register, *operate.COMMANDS),
     train.app: (controller, train_depth.depth, train_depth.import_depth),
     study.app: (
         study_perception.perception,
@@ -45,6 +48,9 @@ _COMMANDS: dict[typer.Typer, tuple[Callable[..., None], ...]] = {
         study_faults.faults,
         study_gazebo.gazebo,
         study_gazebo.gazebo_speed,
+        study_goto.goto,
+        study_limits.limits,
+        study_limits.long_run,
     ),
 }
 for group, commands in _COMMANDS.items():

@@ -4,13 +4,17 @@ import signal
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from capsule_nav.cli.options import RigOption, SeedOption
+from capsule_nav.cli import options
 from capsule_nav.errors import InputError
 from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
+
+if TYPE_CHECKING:
+    from capsule_nav.anatomy.loading import LoadedStomach
+    from capsule_nav.settings.rig import Rig
 
 EXIT_STATUS = {"finished": 0, "fault": 3, "interrupted": 130}
 LIMIT_BROKEN = 4
@@ -23,28 +27,16 @@ class Backend(StrEnum):
     HARDWARE = "hardware"
 
 
-class Medium(StrEnum):
-    WATER = "water"
-    AIR = "air"
-
-
 def scan(
     out: Annotated[Path, typer.Option(help="The run folder to write.")],
-    stomach: Annotated[
-        Path | None,
-        typer.Argument(help="A mesh (STL, OBJ, PLY) or a label map (NIfTI, NRRD). Default: a generated one."),
-    ] = None,
-    seed: SeedOption = ScanOptions.seed,
-    label: Annotated[str | None, typer.Option(help="The stomach's number or name in a label map.")] = None,
-    units: Annotated[str | None, typer.Option(help="Of a mesh: mm, cm, m or in. Default: told from its size.")] = None,
-    volume: Annotated[
-        float | None, typer.Option(help="Distend to this many mL; 0 for never. Default: label maps to 1000.")
-    ] = None,
-    lay_flat: Annotated[bool, typer.Option(help="Turn the stomach to its least depth.")] = True,
-    actual: Annotated[
-        Path | None, typer.Option(help="Simulate this stomach instead of the planned one, in the same coordinates.")
-    ] = None,
-    rig: RigOption = None,
+    stomach: options.StomachArgument = None,
+    seed: options.SeedOption = ScanOptions.seed,
+    label: options.LabelOption = None,
+    units: options.UnitsOption = None,
+    volume: options.VolumeOption = None,
+    lay_flat: options.LayFlatOption = True,
+    actual: options.ActualOption = None,
+    rig: options.RigOption = None,
     backend: Annotated[Backend, typer.Option(help="All but the twin always run as nodes.")] = Backend.TWIN,
     ros: Annotated[bool, typer.Option("--ros", help="Run as separate ROS 2 nodes, and record a bag.")] = False,
     real_time: Annotated[bool, typer.Option("--real-time", help="Nodes: no faster than the wall clock.")] = False,
@@ -65,11 +57,9 @@ def scan(
     profile: Annotated[
         ProfileName | None, typer.Option(help="Default: gentle for emulated and hardware, and otherwise fast.")
     ] = None,
-    perception: Annotated[
-        bool, typer.Option(help="Find the landmarks with the camera, and correct the scan from it.")
-    ] = ScanOptions.perception,
-    medium: Annotated[Medium | None, typer.Option(help="Default: the rig's.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that --out holds.")] = False,
+    perception: options.PerceptionOption = ScanOptions.perception,
+    medium: options.MediumOption = None,
+    overwrite: options.OverwriteOption = False,
 ) -> None:
     """Scan a stomach and write a run folder with a report."""
     from capsule_nav.cli.progress import scan_progress
@@ -78,10 +68,9 @@ def scan(
     from capsule_nav.runs import folder
     from capsule_nav.runs.interrupts import noted_interrupts
     from capsule_nav.runs.job import ScanJob
-    from capsule_nav.runs.preparation import prepare, stomach_to_scan
+    from capsule_nav.runs.preparation import prepare
     from capsule_nav.runs.scan import run_scan
     from capsule_nav.safety.readiness import check_hardware_rig
-    from capsule_nav.settings.rig import load_rig
     from capsule_nav.sim.gazebo.install import check_gazebo
 
     nodes, on_devices = ros or backend != Backend.TWIN, backend in (Backend.EMULATED, Backend.HARDWARE)
@@ -95,9 +84,7 @@ def scan(
     }
     if mistake := next((text for text, made in mistakes.items() if made), None):
         raise InputError(mistake)
-    settings = load_rig(rig)
-    if medium:
-        settings = settings.changed({"medium": medium.value}, "--medium")
+    settings = rig_in(rig, medium)
     if nodes:
         check_ros(backend.value, fault or ())
     if rviz:
@@ -108,16 +95,14 @@ def scan(
         check_hardware_rig(rig, medium_given=medium is not None)
     folder.check_free(out, overwrite)
 
-    cubic_metres = None if volume is None else volume * 1e-6
-    loaded = stomach_to_scan(
-        stomach, settings, seed, label=label, units=units, volume=cubic_metres, lay_flat=lay_flat, actual=actual
-    )
-    print(loaded.summary)
+    loaded = loaded_stomach(stomach, settings, seed, label, units, volume, lay_flat, actual)
     profile = profile or (ProfileName.GENTLE if on_devices else ScanOptions.profile)
     policy_file = str(policy.resolve()) if policy else ScanOptions.policy
-    options = ScanOptions(seed, planner, controller, profile, policy_file, perception)
+    choices = ScanOptions(seed, planner, controller, profile, policy_file, perception)
     # File names often carry a patient's, so the run folder does without.
-    job = ScanJob(settings, loaded.stomach, options, loaded.summary, loaded.actual, backend.value, gui)
+    job = ScanJob(
+        settings, loaded.stomach, choices, loaded.summary, loaded.actual, backend.value, gui, loaded.from_file
+    )
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with scan_progress() as progress:
@@ -141,14 +126,51 @@ def scan(
     print(outcome(summary))
     if (out / folder.REPORT).exists():
         print(f"Report: {out / folder.REPORT}")
-    raise typer.Exit(EXIT_STATUS[summary["status"]] or LIMIT_BROKEN * bool(summary["limits_broken"]))
+    raise typer.Exit(exit_status(summary))
+
+
+def rig_in(path: Path | None, medium: options.Medium | None) -> "Rig":
+    from capsule_nav.settings.rig import load_rig
+
+    rig = load_rig(path)
+    return rig.changed({"medium": medium.value}, "--medium") if medium else rig
+
+
+def loaded_stomach(
+    path: Path | None,
+    rig: "Rig",
+    seed: int,
+    label: str | None,
+    units: str | None,
+    millilitres: float | None,
+    lay_flat: bool,
+    actual: Path | None,
+) -> "LoadedStomach":
+    """Prints what was read."""
+    from capsule_nav.runs.preparation import stomach_to_scan
+
+    volume = None if millilitres is None else millilitres * 1e-6
+    loaded = stomach_to_scan(path, rig, seed, label=label, units=units, volume=volume, lay_flat=lay_flat, actual=actual)
+    print(loaded.summary)
+    return loaded
+
+
+def exit_status(summary: dict[str, Any]) -> int:
+    return EXIT_STATUS[summary["status"]] or LIMIT_BROKEN * bool(summary["limits_broken"])
 
 
 def outcome(summary: dict[str, Any]) -> str:
-    ending = f"Stopped by the fault {summary['fault']}" if summary["fault"] else summary["status"].capitalize()
     if summary["coverage"] is None:
-        return f"{ending} before the capsule flew"
+        return f"{ending(summary)} before the capsule flew"
+    seen = f"{summary['coverage'] * 100:.2f} % of the wall seen in {summary['duration']:.1f} s"
     t97 = "97 % not reached" if summary["t97"] is None else f"97 % after {summary['t97']:.1f} s"
-    lists = {"limits broken": summary["limits_broken"], "alerts": summary.get("alerts")}
-    rest = "".join(f"; {title}: {', '.join(names)}" for title, names in lists.items() if names)
-    return f"{ending}: {summary['coverage'] * 100:.2f} % of the wall seen in {summary['duration']:.1f} s, {t97}{rest}"
+    return f"{ending(summary)}: {seen}, {t97}{remarks(summary)}"
+
+
+def ending(summary: dict[str, Any]) -> str:
+    return f"Stopped by the fault {summary['fault']}" if summary["fault"] else summary["status"].capitalize()
+
+
+def remarks(summary: dict[str, Any]) -> str:
+    lists = {"limits broken": summary.get("limits_broken"), "alerts": summary.get("alerts")}
+    return "".join(f"; {title}: {', '.join(names)}" for title, names in lists.items() if names)

@@ -53,16 +53,17 @@ def sighting(wall: Wall, view: View, centre: Vec, heading: Vec, spot: Spot) -> S
 
 def plan_approach(scene: Scene, start: Array, spot: Spot) -> Approach:
     """From the pose `start`. Raises InputError if there is no viewpoint, or no way to one."""
-    if not (viewpoints := ranked_viewpoints(scene, spot, start[YAW])):
-        raise InputError("no viewpoint: the point is too low for the magnet, or in too narrow a place")
-    for viewpoint in islice(_unlike(viewpoints), TRIED):
+    for viewpoint in islice(_unlike(ranked_viewpoints(scene, spot, start[YAW])), TRIED):
         if (rows := route(scene, start, viewpoint)) is not None:
             return Approach(scene, start, viewpoint, rows)
     raise InputError("no route: the way to the point's viewpoints is too narrow or too low")
 
 
 def ranked_viewpoints(scene: Scene, spot: Spot, yaw_now: float) -> list[Array]:
-    """Poses within the limits that have the spot in view, the best first. Each is wound nearest to `yaw_now`."""
+    """Poses within the limits that have the spot in view, the best first. Raises InputError if there is none.
+
+    Each is on the turn of the wrist that is nearest to `yaw_now`.
+    """
     model, view, found = flight_model(scene.rig), scene.view, []
     for pose in _aimed_poses(scene, spot, yaw_now):
         centre, heading = as_vec(pose), heading_of(pose[YAW], pose[PITCH])
@@ -71,6 +72,9 @@ def ranked_viewpoints(scene: Scene, spot: Spot, yaw_now: float) -> list[Array]:
             squeeze = max(1 - wall_gap(scene.wall, model, centre, heading, 0.0)[0] / WALL_GAP, 0.0)
             cost = 8 * seen.off_centre**2 + seen.incidence**2 + 2 * (seen.distance / view.range - STANDOFFS[0]) ** 2
             found.append((cost + 4 * squeeze + 6 * max(1 - seen.margin / GOOD_MARGIN, 0.0), pose))
+    if not found:
+        tether = ", beyond the tether" if scene.leash else ""
+        raise InputError(f"no viewpoint: the point is too low for the magnet{tether} or in too narrow a place")
     return [pose for _, pose in sorted(found, key=lambda each: each[0])]
 
 

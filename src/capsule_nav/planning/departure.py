@@ -15,6 +15,7 @@ from capsule_nav.planning.manoeuvres import clear_of_wall, look_round_on_the_flo
 from capsule_nav.planning.pacing import reference_rows
 from capsule_nav.planning.path import Path
 from capsule_nav.planning.scene import Scene
+from capsule_nav.reference import YAW
 from capsule_nav.signals import ArmState, CapsuleState
 from capsule_nav.vectors import Array
 
@@ -56,6 +57,7 @@ class Departure:
     def _begin(self, capsule: CapsuleState, arm: ArmState) -> None:
         """The plan is made for the stomach as planned, and moved to where it lies once the capsule flies."""
         course, percept = self._course, self._lookout.percept
+        course.placed = course.placed.starting_at(resting_pose(course.scene, capsule, arm)[YAW])
         if percept and percept.registration.revision:
             course.move(course.placed.registered(percept.registration), under_way=False)
         scene, planned = course.scene, course.placed.planned

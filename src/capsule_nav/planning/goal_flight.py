@@ -17,7 +17,7 @@ from capsule_nav.reference import PARKED
 from capsule_nav.signals import GoalStatus
 from capsule_nav.vectors import Array
 
-TOLD_FOR = 1.0  # s for which a goal that is over stays in the status, as a reader may skip some cycles
+TOLD_FOR = 5.0  # s for which a goal that is over stays in the status, so that the operator can read why
 BLIND = "the camera is blind"
 
 

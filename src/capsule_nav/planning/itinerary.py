@@ -23,6 +23,10 @@ class Itinerary(ScanPlanner):
         self._ahead, self._hold_for, self._current, self._held_from = deque(goals), hold, 0, 0.0
         self.pause()
 
+    @property
+    def share_sent(self) -> float:
+        return self._current / (self._current + len(self._ahead))
+
     def update(self, capsule: CapsuleState | None, arm: ArmState, percept: Percept | None = None) -> Reference | None:
         goal = next((goal for goal in self.status.goals if goal.number == self._current), None)
         if goal is None or goal.state != "holding":

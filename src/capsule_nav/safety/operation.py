@@ -5,16 +5,16 @@ from typing import Literal
 from capsule_nav.errors import InputError
 from capsule_nav.signals import ScanStatus
 
-State = Literal["idle", "arming", "armed", "scanning", "paused", "manual", "landing", "ended", "faulted"]
+State = Literal["idle", "arming", "armed", "scanning", "paused", "manual", "goto", "landing", "ended", "faulted"]
 
-FLYING: tuple[State, ...] = ("scanning", "paused", "manual")
+FLYING: tuple[State, ...] = ("scanning", "paused", "manual", "goto")
 # For each request, the states in which it makes sense, and where it leads from each.
 REQUESTS: dict[str, dict[State, State]] = {
     "arm": {"idle": "arming"},
     "start": {"armed": "scanning"},
-    "pause": {"scanning": "paused", "manual": "paused"},
-    "resume": {"paused": "scanning"},
-    "abort": {"arming": "idle", "armed": "idle", "scanning": "landing", "paused": "landing", "manual": "landing"},
+    "pause": {"scanning": "paused", "manual": "paused", "goto": "paused"},
+    "resume": {"paused": "scanning", "goto": "scanning"},
+    "abort": {"arming": "idle", "armed": "idle", **dict.fromkeys(FLYING, "landing")},
     "reset": {"faulted": "idle", "ended": "idle"},
 }
 _SITUATIONS: dict[State, str] = {
@@ -24,10 +24,16 @@ _SITUATIONS: dict[State, str] = {
     "scanning": "the scan is running",
     "paused": "the scan is paused",
     "manual": "the joystick's dead-man button is held",
+    "goto": "the capsule is at a goal, or on its way there",
     "landing": "the capsule is being set down",
     "ended": "the scan has ended",
     "faulted": "the fault {fault} is latched",
 }
+
+
+def goal_hindrance(state: State, fault: str | None) -> str | None:
+    """Why a goal cannot be taken in this state, or None if it can."""
+    return None if state in FLYING and state != "manual" else _SITUATIONS[state].format(fault=fault)
 
 
 class Refused(InputError):
@@ -39,7 +45,7 @@ class Operation:
         self.state: State = "idle"
         self.fault: str | None = None
         self.retreating = False  # as the supervisor has it; a reset would cut the retreat short
-        self._held = False
+        self._held = self._going = False
 
     @property
     def offered(self) -> list[str]:
@@ -73,7 +79,9 @@ class Operation:
         self._held = held
 
     def follow(self, status: ScanStatus) -> None:
-        """Takes the planner's word for how the scan ends."""
+        """Takes the planner's word for whether it flies to a goal, and for how the scan ends."""
+        # Just after a pause or a resume, the status still says "goto". So only its change counts.
+        went, self._going = self._going, status.phase == "goto"
         if self.state not in (*FLYING, "landing"):
             return
         if status.phase == "landing":
@@ -82,6 +90,10 @@ class Operation:
             self.trip(status.fault)
         elif status.phase == "ended":
             self.state = "ended"
+        elif self._going and not went and self.state in ("scanning", "paused"):
+            self.state = "goto"
+        elif self.state == "goto" and not self._going:
+            self.state = "scanning" if status.phase == "scanning" else "paused"
 
     def trip(self, fault: str) -> None:
         self.state, self.fault = "faulted", self.fault or fault
