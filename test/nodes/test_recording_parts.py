@@ -1,5 +1,8 @@
 """The run folder's rows and the latency, from readings at the devices' own times."""
 
+from collections import defaultdict
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -32,7 +35,8 @@ def test_a_skipped_frame_counts_until_the_next_command():
             messages.write_command(JointCommand(time - 0.003, np.zeros(6)), now=time + 0.005) for time in answered
         ],
     }
-    latency = Latency()
-    latency.take(type("Port", (), {"arrived": staticmethod(heard.get)}))
-    summary = latency.summary(readers.stamp_of(0.0))
+    latency = Latency(readers.stamp_of(0.0))
+    for topic in (topics.ARRIVAL, topics.SENT, topics.CYCLE):
+        latency.take(SimpleNamespace(arrived=defaultdict(list, {topic: heard[topic]}).__getitem__))
+    summary = latency.summary()
     assert (summary["cycles"], summary["median"], summary["max"]) == (3, pytest.approx(0.004), pytest.approx(0.024))

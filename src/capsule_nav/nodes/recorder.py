@@ -90,7 +90,7 @@ def _live_steps(port: Port, job: ScanJob, figures: dict[str, Any]) -> Iterator[S
     joints, period = topics.TRUE_JOINTS if has_truth else topics.JOINTS, job.rig.loop.period
     only_for_bag = set(port.spec.subscribes) - _FOR_STEPS - {joints, *latency.TOPICS}
     capsules, plan, percepts = CapsuleFollower(port), PlanFollower(port), PerceptFollower(port)
-    rows, delays, finished, stopped = Resampler(period, has_truth), latency.Latency(), False, False
+    rows, delays, finished, stopped = Resampler(period, has_truth), latency.Latency(zero), False, False
     port.discard([topics.IMAGE], zero)
     with readers.counting_from(zero):
         while not stopped:
@@ -110,4 +110,4 @@ def _live_steps(port: Port, job: ScanJob, figures: dict[str, Any]) -> Iterator[S
                 if not finished:
                     yield Step(truth, arm, capsule, reference, status, percepts.at(stamp), images)
                 finished = status.phase == "ended" and not status.fault
-    figures["latency"] = delays.summary(zero)
+    figures["latency"] = delays.summary()
