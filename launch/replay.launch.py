@@ -4,9 +4,9 @@ It runs `capsule-nav replay --ros`, whose graph stays on this host and has no no
 """
 
 from capsule_nav.nodes.launch_description import command_description
-from capsule_nav.nodes.replay_launching import ARGUMENTS, replay_arguments
+from capsule_nav.nodes.launching import REPLAY_ARGUMENTS, replay_arguments
 from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:
-    return command_description(ARGUMENTS, replay_arguments)
+    return command_description(REPLAY_ARGUMENTS, replay_arguments)

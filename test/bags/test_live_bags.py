@@ -19,7 +19,7 @@ from capsule_nav.bags.replay import replay
 from capsule_nav.bags.views import bag_views
 from capsule_nav.cli import app
 from capsule_nav.errors import InputError
-from capsule_nav.nodes.replay_launching import ARGUMENTS, replay_arguments
+from capsule_nav.nodes.launching import REPLAY_ARGUMENTS, replay_arguments
 from capsule_nav.nodes.table import graph_for
 from capsule_nav.runs import folder
 from capsule_nav.runs.trajectory import Trajectory
@@ -97,11 +97,11 @@ def test_a_replay_has_nothing_that_could_command_an_arm():
     assert graph.keys() == {"player", "localization", "perception", "recorder"}
     used = {topic for node in graph.values() for topic in (*node.publishes, *node.subscribes)}
     assert not used & {topics.COMMAND, topics.WANTED, topics.TWIST, topics.SENT}
-    assert "network" not in ARGUMENTS
+    assert "network" not in REPLAY_ARGUMENTS
 
 
 def test_every_launch_argument_is_an_option_of_the_command():
-    values = dict.fromkeys(ARGUMENTS, "x") | {"remap": "a:=b,c:=d", "bag": "-my bag", "images": "false"}
+    values = dict.fromkeys(REPLAY_ARGUMENTS, "x") | {"remap": "a:=b,c:=d", "bag": "-my bag", "images": "false"}
     words = replay_arguments(values | dict.fromkeys(("real_time", "rviz", "overwrite"), "true"))
     options = typer.main.get_command(app).commands["replay"].make_context("replay", words[1:]).params
     assert (str(options["bag"]), list(options["remap"]), options["images"]) == ("-my bag", ["a:=b", "c:=d"], False)

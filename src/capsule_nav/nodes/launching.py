@@ -1,4 +1,4 @@
-"""Launch arguments as a `capsule-nav scan` command line. Needs only the standard library."""
+"""Launch arguments as the command line of `capsule-nav scan` or `replay`. Needs only the standard library."""
 
 import difflib
 import os
@@ -39,8 +39,18 @@ _OWN = {
         "operated": "Emulated: wait for arm, start and reset, as hardware does. Default: false.",
     },
 }
-_ON_UNLESS_DENIED, _ON_BY_DEFAULT = ("lay_flat", "perception"), ("lay_flat", "perception", "real_time")
-_SWITCHES = (*_ON_BY_DEFAULT, "overwrite", "network", "rviz", "gui", "operated")
+REPLAY_ARGUMENTS = {
+    "bag": "A rosbag2's folder, one of its files, or a run folder with a bag.",
+    "rig": "A YAML file of settings that differ from the recorded rig.",
+    "stomach": "In place of the bag's: a run folder, a mesh or a label map.",
+    "remap": "Topics' names in the bag, as OURS:=THE_BAG'S, with commas between them.",
+    "images": "Play the camera's frames into perception. Default: true.",
+    **{name: _SHARED[name] for name in ("out", "label", "units", "overwrite", "rviz")},
+    **_REAL_TIME,
+}
+_DENIABLE = ("lay_flat", "perception", "images")  # on by default, and the command has --no-NAME
+_SWITCHES = (*_DENIABLE, "real_time", "overwrite", "network", "rviz", "gui", "operated")
+_LISTS = ("fault", "remap")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _PATHS = ("stomach", "out", "rig", "policy", "actual", "bag")
 
@@ -56,33 +66,43 @@ def check_spelling(names: Iterable[str], known: Collection[str]) -> None:
             raise InputError(f"unknown launch argument '{name}'; did you mean '{close[0]}'?")
 
 
-def is_true(name: str, text: str) -> bool:
-    if text.lower() not in _TRUTH:
-        raise InputError(f"{name} must be true or false, not {text!r}")
-    return _TRUTH[text.lower()]
+def scan_arguments(values: Mapping[str, str], backend: str = "twin") -> list[str]:
+    if backend != "hardware" and values.get("backend", backend) not in (backend, ""):
+        raise InputError(f"this launch file runs the back end {backend} only")
+    given = _given(values, arguments_for(backend))
+    if given.setdefault("backend", backend) not in (backend, "emulated"):
+        raise InputError(f"backend must be hardware or emulated, not {given['backend']!r}")
+    return _words("scan", given.pop("stomach", None), given)
 
 
-def given_values(values: Mapping[str, str], known: Iterable[str]) -> dict[str, str]:
-    given = {name: values[name] for name in known if values.get(name)}
-    given.setdefault("out", f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+def replay_arguments(values: Mapping[str, str]) -> list[str]:
+    given = _given(values, REPLAY_ARGUMENTS)
+    if "bag" not in given:
+        raise InputError("name the bag to play: bag:=PATH")
+    return _words("replay", given.pop("bag"), given)
+
+
+def _given(values: Mapping[str, str], known: Collection[str]) -> dict[str, str]:
+    """Over the defaults in which a launch differs from the command."""
+    defaults = {"out": f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}", "real_time": "true"}
+    given = {name: text for name in known if (text := values.get(name) or defaults.get(name))}
     # The shell leaves a tilde after := alone.
     return given | {
         name: str(Path(given[name]).expanduser()) for name in _PATHS if given.get(name, "").startswith("~/")
     }
 
 
-def scan_arguments(values: Mapping[str, str], backend: str = "twin") -> list[str]:
-    known = arguments_for(backend)
-    if backend != "hardware" and values.get("backend", backend) not in (backend, ""):
-        raise InputError(f"this launch file runs the back end {backend} only")
-    given = given_values(values, known)
-    if given.setdefault("backend", backend) not in (backend, "emulated"):
-        raise InputError(f"backend must be hardware or emulated, not {given['backend']!r}")
-    words = ["scan", "--ros", *(f"--fault={fault}" for fault in given.pop("fault", "").replace(",", " ").split())]
-    for name in (name for name in _SWITCHES if name in known):
-        if is_true(name, given.pop(name, str(name in _ON_BY_DEFAULT))):
-            words.append(f"--{name.replace('_', '-')}")
-        elif name in _ON_UNLESS_DENIED:
-            words.append(f"--no-{name.replace('_', '-')}")
-    stomach = ["--", given.pop("stomach")] if "stomach" in given else []
-    return [*words, *(f"--{name}={value}" for name, value in given.items()), *stomach]
+def _words(command: str, file: str | None, options: Mapping[str, str]) -> list[str]:
+    words = [word for name, text in options.items() for word in _option(name, text)]
+    return [command, "--ros", *words, *(["--", file] if file else [])]
+
+
+def _option(name: str, text: str) -> list[str]:
+    flag = name.replace("_", "-")
+    if name not in _SWITCHES:
+        return [f"--{flag}={each}" for each in (text.replace(",", " ").split() if name in _LISTS else [text])]
+    if text.lower() not in _TRUTH:
+        raise InputError(f"{name} must be true or false, not {text!r}")
+    if _TRUTH[text.lower()]:
+        return [f"--{flag}"]
+    return [f"--no-{flag}"] if name in _DENIABLE else []

@@ -2,7 +2,6 @@
 
 import math
 import os
-import struct
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
@@ -16,6 +15,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
+from capsule_nav.bags.decoding import stamp_in
 from capsule_nav.bags.readers import stamp_of
 from capsule_nav.bags.topics import NAMESPACE, Topic
 from capsule_nav.nodes.lifeline import BEAT, Lifeline
@@ -177,7 +177,7 @@ class Port:
         if self.passwords.get(topic, b"") not in data:
             self._report_stranger(topic)
             return
-        stamp = _leading_stamp(data) if topic.stream else None
+        stamp = stamp_in(data) if topic.stream else None
         if stamp is not None:
             if stamp <= self._newest[topic] or (self.live and stamp > self._now() + CLOCK_SLACK * 1e9):
                 text = f"{topic.name}: dropped a message whose stamp is zero, in the future or not after the last"
@@ -222,12 +222,6 @@ def _hurry() -> bool:
 def message_type(topic: Topic) -> Any:
     package, _, name = topic.type.split("/")
     return getattr(import_module(f"{package}.msg"), name)
-
-
-def _leading_stamp(data: bytes) -> int:
-    """CDR's second byte gives the byte order, and the message follows the fourth."""
-    seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
-    return seconds * 10**9 + nanoseconds
 
 
 def _name(topic: Topic, namespace: str) -> str:
