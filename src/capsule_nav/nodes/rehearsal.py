@@ -12,7 +12,10 @@ from capsule_nav.arm.kinematics import arm_model
 from capsule_nav.control.adp import BATCH, Adp
 from capsule_nav.control.laws import feedback_law
 from capsule_nav.devices.tool_pose import matched_angles, tool_pose
+from capsule_nav.errors import InputError
 from capsule_nav.planning.adjustments import following, glide_to
+from capsule_nav.planning.approach import plan_approach
+from capsule_nav.planning.goals import spot_near
 from capsule_nav.planning.legs import Outlook
 from capsule_nav.planning.lookout import LANDMARKS
 from capsule_nav.planning.manoeuvres import look_round, look_round_on_the_floor
@@ -41,10 +44,12 @@ def rehearse(job: ScanJob) -> None:
     with suppress(Refused):
         plan_arming(job.flown_rig, job.stomach.vertices, last.arm[-1], first.capsule)
     scene, reference, now = job.scene, last.reference, last.arm[-1].time
-    flown = [np.array([now, *last.capsule.position, *last.capsule.heading])]
+    flown = np.array([[now, *last.capsule.position, *last.capsule.heading]])
     outlook, pose = Outlook(scene, flown, [], reference, np.random.default_rng(0)), reference.samples[-1, :PARKED]
     outlook.next_leg(False, ())
     outlook.to_nearest(LANDMARKS)
+    with suppress(InputError):
+        plan_approach(scene, pose, spot_near(scene.stomach, scene.stomach.fundus))
     look_round(scene, pose)
     look_round_on_the_floor(scene, pose, now)
     glide_to(reference, now, 1.0, last.capsule.position)
