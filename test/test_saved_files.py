@@ -59,6 +59,7 @@ SAME = {
     "Notepad's UTF-8": lambda text: ("# Bänk\n" + text).replace("\n", "\r\n").encode("utf-8-sig"),
     "Notepad's Unicode": lambda text: ("# Bänk\n" + text).replace("\n", "\r\n").encode("utf-16"),
     "exponents": lambda text: re.sub(DECIMAL, lambda n: f"{n[1]}{n[2]}e-{len(n[2])}", text).encode(),
+    "no-break spaces": lambda text: text.replace(": ", ":\xa0").replace("\n  ", "\n\xa0\xa0").encode(),
     "stray tabs": lambda text: text.replace(": ", ":\t").replace("\n", "\t\n\t\n", 1).encode(),
 }
 REFUSED = {

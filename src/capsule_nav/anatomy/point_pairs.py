@@ -51,7 +51,7 @@ def read_point_pairs(path: Path) -> tuple[Array, Array]:
 def _number(text: str, where: str) -> float:
     """A comma is a decimal one. Were it meant to part thousands, the points would fit no rigid motion."""
     try:
-        if math.isfinite(value := float(text.replace(",", "."))) and abs(value) < 1e9:
+        if math.isfinite(value := float(text.replace(",", ".").replace("−", "-"))) and abs(value) < 1e9:
             return value
     except ValueError:
         pass

@@ -59,7 +59,7 @@ class _Loader(yaml.SafeLoader):
 # Numbers as in YAML 1.2. To PyYAML, 050 is octal and 1e-3 is text.
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
-_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map)
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_mapping)
 
 
 def read_text(path: Path, errors: str = "strict") -> str:
@@ -80,6 +80,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     # OpenCV's first line is no valid directive. PyYAML takes no tabs even where YAML does, after a line's first word.
     text = read_text(path).removeprefix("%YAML:1.0")
     text = re.sub(r"\S.*|^\s+$", lambda words: words[0].replace("\t", " "), text, flags=re.MULTILINE)
+    # Text that is copied from a web page may have no-break spaces.
+    text = re.sub(r"^[ \xa0]+|(?<=[:,-])\xa0", lambda blanks: " " * len(blanks[0]), text, flags=re.MULTILINE)
     try:
         values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
