@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OUT ?= runs/$(shell date +%Y%m%d-%H%M%S)
+FRESH := $(shell mktemp --dry-run --tmpdir 'capsule_nav é.XXXXXX')
 
 # The tests' libraries are installed uncompiled, which is quicker only if what is imported gets cached.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,7 +14,7 @@ ROS_WHEELS := $(BIN)/pip install --quiet --editable '.[ros]'
 ROS_EXTRA := ros,
 endif
 
-.PHONY: scan gazebo test lint warm install-gazebo install-colcon install-tests
+.PHONY: scan gazebo test lint warm check-install fresh-install install-gazebo install-colcon install-tests
 
 scan: .venv/.installed
 	$(BIN)/capsule-nav scan --out $(OUT)
@@ -37,6 +38,13 @@ lint: install-tests
 warm: install-tests
 	$(BIN)/capsule-nav scan --overwrite --out .venv/warm-up
 
+# The last commit, as a user gets it: a wheel in a new environment outside the checkout, with no ROS and no torch.
+check-install: fresh-install warm
+	.ci/fresh-install check '$(FRESH)'
+
+fresh-install:
+	PYTHON='$(PYTHON)' .ci/fresh-install make '$(FRESH)'
+
 install-tests: .venv/.installed-for-tests
 install-gazebo: .venv/gazebo/.installed
 install-colcon: .venv/colcon/.installed
@@ -52,7 +60,7 @@ install-colcon: .venv/colcon/.installed
 
 .venv/.installed-for-tests: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[$(ROS_EXTRA)bench,train,test]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$(ROS_EXTRA)bench,ray,train,test]'
 	touch .venv/.installed $@
 
 .venv/gazebo/.installed: config/gazebo/environment.yaml

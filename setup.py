@@ -1,8 +1,10 @@
 from pathlib import Path
+from xml.etree import ElementTree
 
 from setuptools import setup
 
 SHARE = "share/capsule_nav"
+MANIFEST = ElementTree.parse("package.xml")
 
 
 def files(folder: str, pattern: str) -> list[str]:
@@ -10,6 +12,8 @@ def files(folder: str, pattern: str) -> list[str]:
 
 
 setup(
+    version=MANIFEST.findtext("version"),
+    license=MANIFEST.findtext("license"),
     python_requires=">=3.11",
     # colcon would tie the command to its own Python, which lacks our libraries.
     options={"build_scripts": {"executable": "/usr/bin/env python3"}},
