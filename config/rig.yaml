@@ -54,7 +54,7 @@ camera:
   range: 0.03                 # wall further from the lens is not seen
   sharp_speed: 0.08           # frames are blurred above this speed ...
   sharp_turn_rate: 3.141592   # ... or this turn rate
-  pose_tolerance: 0.003       # wall is "uncertain", not seen, if the estimate places the view worse than this
+  pose_tolerance: 0.0015      # wall is "uncertain", not seen, from an estimate that places the view worse than this
   templates: null             # a file from `capsule-nav templates`, relative to this file; null is the shipped one
   depth_network: null         # likewise from `capsule-nav train depth`
 

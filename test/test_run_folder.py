@@ -13,12 +13,12 @@ from capsule_nav.anatomy.coverage import sample_wall
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
-from capsule_nav.report.changed_settings import self_scored_because
 from capsule_nav.report.page import Plot, Section, Table, line, write_page
 from capsule_nav.report.patches import missed_patches
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly
+from capsule_nav.settings.changes import self_scored_because
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.signals import ScanStatus
 

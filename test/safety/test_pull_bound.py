@@ -8,8 +8,8 @@ from capsule_nav.arm.kinematics import arm_model, inverse
 from capsule_nav.errors import InputError
 from capsule_nav.magnetics.dipole import dipole_force
 from capsule_nav.magnetics.keep_out import flown_rig
+from capsule_nav.planning.forecast import forecast
 from capsule_nav.planning.limits import flight_limits
-from capsule_nav.planning.reach import unreachable_share
 from capsule_nav.planning.scene import build_scene
 from capsule_nav.sim.twin import Twin
 from capsule_nav.vectors import as_vec, heading_of
@@ -51,7 +51,8 @@ def test_a_stomach_too_deep_for_the_pull_bound_is_refused_with_that_cause(rig, b
 
 def test_wall_under_the_hover_floor_is_reported(rig, shallow):
     scene = build_scene(rig, rig.profiles.gentle, *shallow)
-    assert unreachable_share(scene) < 0.001
+    assert forecast(scene)["out_of_reach"]["share"] < 0.001
     # From 55 mm up, a level lens sees no lower than 55 - 30 · sin 51° = 32 mm: 45 % of the ball lies below that.
     high = scene.limits._replace(level_floor=0.055, floor_drop=0.0, pitch=0.0)
-    assert 0.44 < unreachable_share(replace(scene, limits=high)) < 0.55
+    unreachable = forecast(replace(scene, limits=high))["out_of_reach"]
+    assert 0.44 < unreachable["share"] == unreachable["by_cause"]["magnet"] < 0.55

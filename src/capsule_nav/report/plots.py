@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from capsule_nav.anatomy.stomach import REGIONS, Stomach
-from capsule_nav.report.page import BLUE, GREEN, INK, PINK, SKY, VERMILION, Plot, Trace, axes, line
+from capsule_nav.report.page import BLUE, GREEN, INK, ORANGE, PINK, SKY, VERMILION, Plot, Trace, axes, line
 from capsule_nav.report.patches import Patch
-from capsule_nav.runs.scoring import Score
+from capsule_nav.runs.scoring import Score, coverage_at
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.vectors import Array
 
+GREY = "#7b8794"
 TARGET_LINE = {
     "type": "line",
     "xref": "paper",
@@ -24,7 +25,6 @@ TARGET_LINE = {
 
 def stomach_plot(stomach: Stomach, flight: Trajectory, result: Score, patches: list[Patch]) -> Plot:
     """The wall is glass, so that the path and the patches on its far side show."""
-    missed = result.points.positions[np.isinf(result.seen_at)]
     wall = {
         "type": "mesh3d",
         "name": "Seen wall",
@@ -36,7 +36,14 @@ def stomach_plot(stomach: Stomach, flight: Trajectory, result: Score, patches: l
         "hoverinfo": "skip",
         "showlegend": True,
     }
-    traces = [wall, _marks("Missed wall", missed, {"size": 2.5, "color": VERMILION})]
+    traces = [wall]
+    for name, points, colour in (
+        ("Missed wall", result.missed, VERMILION),
+        ("Uncertain wall", result.uncertain, ORANGE),
+        ("Wall out of reach", result.unreachable, GREY),
+    ):
+        if points.any():
+            traces.append(_marks(name, result.points.positions[points], {"size": 2.5, "color": colour}))
     if patches:
         ring = {"size": 13, "symbol": "circle-open", "color": VERMILION}
         places, numbers = np.array([patch.position for patch in patches]), range(1, len(patches) + 1)
@@ -61,7 +68,7 @@ def _scene_around(points: Array) -> dict[str, Any]:
     """A layout to scale, seen from above with y, the stomach's length, across the screen."""
     low, high = 1e3 * points.min(axis=0) - 8, 1e3 * points.max(axis=0) + 8
     size = (high - low) / max(np.hypot(*(high - low)[::2]), (high - low)[1] / 1.7)
-    quiet = {"nticks": 5, "showspikes": False, "zeroline": False, "tickangle": 0, "color": "#7b8794"}
+    quiet = {"nticks": 5, "showspikes": False, "zeroline": False, "tickangle": 0, "color": GREY}
     scene: dict[str, Any] = {
         f"{name}axis": {"title": {"text": f"{name} (mm)"}, "range": span, **quiet}
         for name, span in zip("xyz", np.column_stack([low, high]).tolist(), strict=True)
@@ -79,10 +86,6 @@ def coverage_plot(stomach: Stomach, flight: Trajectory, result: Score) -> Plot:
         traces.append(line(name.capitalize(), times, 100 * shares, color=colour, dash=("solid", "dash", "dot")[index]))
     layout = axes("Time (s)", "Seen (%)", range=[0, 102]) | {"shapes": [TARGET_LINE]}
     return Plot("Coverage over time", traces, layout, "The level dotted line is 97 %.", height=360)
-
-
-def coverage_at(times: Array, seen_at: Array) -> Array:
-    return np.searchsorted(np.sort(seen_at), times, side="right") / len(seen_at)
 
 
 def error_plot(title: str, flight: Trajectory, other: Array, note: str) -> Plot:

@@ -3,52 +3,59 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.anatomy.stomach import REGIONS, Stomach
-from capsule_nav.report.changed_settings import changed_settings
-from capsule_nav.report.page import UNKNOWN, Block, Notice, Pictures, Section, Table, Tiles, cell, write_page
+from capsule_nav.report.amounts import DEGREES, amount, percent
+from capsule_nav.report.goals import goal_sections
+from capsule_nav.report.notices import replans_fitted, scan_notices
+from capsule_nav.report.page import Block, Pictures, Section, Table, Tiles, write_page
 from capsule_nav.report.patches import Patch, missed_patches
 from capsule_nav.report.plots import coverage_plot, error_plot, stomach_plot
 from capsule_nav.runs import album
 from capsule_nav.runs.job import ScanJob
-from capsule_nav.runs.scoring import Margin, Score
+from capsule_nav.runs.margins import Margin
+from capsule_nav.runs.scoring import Score
 from capsule_nav.runs.sight import blind_spans, placement_of
+from capsule_nav.runs.summary import Summary
 from capsule_nav.runs.trajectory import Trajectory
+from capsule_nav.settings.changes import changed_settings
 from capsule_nav.signals import Placement
 
 LISTED_PATCHES = 10
-DEGREES = math.degrees(1.0)
 _SHOWN_IN = {"m": ("mm", 1e3), "rad": ("°", DEGREES), "rad/s": ("°/s", DEGREES)}
-
-Summary = dict[str, Any]  # the content of run.json
 
 
 def write_report(path: Path, job: ScanJob, summary: Summary, flight: Trajectory, result: Score | None) -> None:
     """`result` is None if the capsule never flew."""
-    notices = _notices(summary, flew=result is not None)
+    summary = (result.figures if result else {}) | summary  # a run of an older release has fewer figures
+    notices = scan_notices(summary, flew=result is not None)
     if result is None:
         sections = [Section("", notices)]
     else:
         stomach = job.scanned
-        patches = missed_patches(stomach, result.points, np.isinf(result.seen_at))
+        patches = missed_patches(stomach, result.points, result.missed)
         view = stomach_plot(stomach, flight, result, patches[:LISTED_PATCHES])
-        coverage = coverage_plot(stomach, flight, result), _patch_table(patches), _region_table(stomach, summary)
+        coverage = [
+            coverage_plot(stomach, flight, result),
+            _patch_table(patches),
+            _region_table(stomach, summary, result),
+        ]
         errors = [error_plot("Tracking error", flight, flight.reference, "From the capsule to its reference.")]
         if summary["localization_error"] is not None:
             errors.append(
                 error_plot("Localisation error", flight, flight.estimate, "From the capsule to its estimate.")
             )
         sections = [
-            Section("", [*notices, _headline(summary), view]),
-            Section("Coverage", coverage),
+            Section("", notices if "goals_asked" in summary else [*notices, _headline(summary), view]),
+            Section("Coverage", [*coverage, *_forecast_tables(summary)]),
             *_camera_sections(path.parent, job, summary),
             Section("Control and localisation", [_error_tiles(summary), *errors]),
             Section("Limits and timing", [_margin_table(result.margins), _timing_table(summary)]),
         ]
+    sections[1:1] = goal_sections(summary)
     changes = changed_settings(job.rig)
     if rows := [
         {"Setting": name, "This run": str(ours), "Default": str(usual)} for name, (ours, usual) in changes.items()
@@ -70,7 +77,7 @@ def _camera_sections(folder: Path, job: ScanJob, summary: Summary) -> list[Secti
 
     found, sigmas = summary["landmarks"] or dict.fromkeys(("fundus", "antrum")), summary.get("landmark_sigmas", {})
     rows = [
-        {"Landmark": name, "Found": "yes" if place else "no", "Uncertainty": _amount(sigmas.get(name), "mm", 1e3)}
+        {"Landmark": name, "Found": "yes" if place else "no", "Uncertainty": amount(sigmas.get(name), "mm", 1e3)}
         | {f"{axis} (mm)": round(1e3 * value) for axis, value in zip("xyz", place or (), strict=False)}
         for name, place in sorted(found.items(), key=lambda item: item[1] is None)
     ]
@@ -78,11 +85,11 @@ def _camera_sections(folder: Path, job: ScanJob, summary: Summary) -> list[Secti
     centre = job.stomach.mesh.center_mass
     blind = sum(min(end, summary["duration"]) - start for start, end in blind_spans(summary))
     tiles = {
-        "Stomach shifted by": _amount(math.dist(placement.apply(centre), centre), "mm", 1e3),
-        "Turned by": _amount(Rotation.from_matrix(placement.rotation).magnitude(), "°", DEGREES),
-        "Scaled by": _amount(placement.scale - 1, "%", 100),
-        "Camera blind for": _amount(blind, "s"),
-        "Wall seen, by the estimates": _percent(summary["estimated_coverage"]),
+        "Stomach shifted by": amount(math.dist(placement.apply(centre), centre), "mm", 1e3),
+        "Turned by": amount(Rotation.from_matrix(placement.rotation).magnitude(), "°", DEGREES),
+        "Scaled by": amount(placement.scale - 1, "%", 100),
+        "Camera blind for": amount(blind, "s"),
+        "Wall seen, by the estimates": percent(summary["estimated_coverage"]),
     }
     blocks: list[Block] = [
         Tiles(tiles),
@@ -93,43 +100,19 @@ def _camera_sections(folder: Path, job: ScanJob, summary: Summary) -> list[Secti
     return [Section("Camera", blocks)]
 
 
-def _notices(summary: Summary, flew: bool) -> list[Block]:
-    rest = "The figures cover only what was flown." if flew else "The capsule never flew, so nothing was seen."
-    notices: list[Block] = []
-    if summary["status"] == "fault":
-        notices.append(Notice(f"The scan was stopped by the fault {summary['fault']}. {rest}", "bad"))
-    elif summary["status"] != "finished":
-        notices.append(Notice(f"The scan was interrupted. {rest}", "bad"))
-    if alerts := summary.get("alerts"):
-        notices.append(Notice(f"Alerts for the operator: {', '.join(alerts)}.", "bad"))
-    if summary.get("limits_broken"):
-        notices.append(Notice(f"Limits broken: {', '.join(summary['limits_broken'])}.", "bad"))
-    if flew and summary["t97"] is None:
-        notices.append(Notice("Coverage never reached 97 %: the examination is incomplete.", "bad"))
-    if not notices:
-        notices.append(Notice("The scan finished, and kept every limit.", "good"))
-    if troubles := summary.get("frame_troubles"):
-        notices.append(Notice(f"Some frames were {', '.join(troubles)}, and do not count as coverage.", "warning"))
-    if summary["capsule_columns"] != "truth":
-        notices.append(Notice("The figures rest on the estimated poses, as the true ones are not known.", "warning"))
-    notices += [Notice(note, "warning") for note in summary.get("notes", ())]
-    if _replans_fitted(summary) is False:
-        late = "A replan took longer to compute than its simulated delay: on this computer it would have come late."
-        notices.append(Notice(late, "warning"))
-    if reasons := summary["self_scored_because"]:
-        alone = "Scored by capsule_nav alone: an outside referee, which assumes the default rig and a rigid wall,"
-        notices.append(Notice(f"{alone} cannot judge a run that changes {', '.join(reasons)}.", "warning"))
-    return notices
-
-
 def _headline(summary: Summary) -> Tiles:
     return Tiles(
         {
-            "Wall seen": _percent(summary["coverage"]),
-            "Time to 97 %": _amount(summary["t97"], "s", missing="never"),
-            "Time to 99 %": _amount(summary["t99"], "s", missing="never"),
-            "Scan time": _amount(summary["duration"], "s"),
-            "Planning before it": _amount(summary.get("planning_seconds"), "s"),
+            "Wall seen": percent(summary["coverage"]),
+            **(
+                {"Wall uncertain": percent(summary["uncertain_share"])} if summary["capsule_columns"] != "truth" else {}
+            ),
+            "Wall out of reach": percent(summary["unreachable_share"]),
+            "Reachable wall seen": percent(summary["reachable_coverage"]),
+            "Time to 97 %": amount(summary["t97"], "s", missing="never"),
+            "Time to 99 %": amount(summary["t99"], "s", missing="never"),
+            "Scan time": amount(summary["duration"], "s"),
+            "Planning before it": amount(summary.get("planning_seconds"), "s"),
             "Limits broken": str(len(summary["limits_broken"])),
         }
     )
@@ -138,27 +121,43 @@ def _headline(summary: Summary) -> Tiles:
 def _error_tiles(summary: Summary) -> Tiles:
     return Tiles(
         {
-            "Tracking MSE": _amount(summary["tracking_mse"], "cm²", 1e4),
-            "Mean position error": _amount(summary["localization_error"], "mm", 1e3),
-            "Mean heading error": _amount(summary["heading_error"], "°", DEGREES),
-            "Mean roll error in hover": _amount(summary["roll_error"], "°", DEGREES),
-            "Time on the wall": _amount(summary["time_on_wall"], "%", 100),
+            "Tracking MSE": amount(summary["tracking_mse"], "cm²", 1e4),
+            "Mean position error": amount(summary["localization_error"], "mm", 1e3),
+            "Mean heading error": amount(summary["heading_error"], "°", DEGREES),
+            "Mean roll error in hover": amount(summary["roll_error"], "°", DEGREES),
+            "Time on the wall": amount(summary["time_on_wall"], "%", 100),
         }
     )
 
 
-def _region_table(stomach: Stomach, summary: Summary) -> Table:
-    areas, shares = np.bincount(stomach.face_regions, stomach.mesh.area_faces), summary["region_coverage"]
+def _region_table(stomach: Stomach, summary: Summary, result: Score) -> Table:
+    areas, regions = (
+        np.bincount(stomach.face_regions, stomach.mesh.area_faces),
+        stomach.face_regions[result.points.faces],
+    )
+    unseen = {"Uncertain": result.uncertain, "Out of reach": result.unreachable, "Missed": result.missed}
     rows = [
-        {
-            "Region": name,
-            "Seen": _percent(shares[name]),
-            "Area": _amount(area, "cm²", 1e4),
-            "Missed": f"{1e4 * area * (1 - shares[name]):.2f} cm²",
-        }
-        for name, area in zip(REGIONS, areas, strict=True)
+        {"Region": name, "Area": amount(area, "cm²", 1e4), "Seen": percent(summary["region_coverage"][name])}
+        | {title: percent(points[regions == index].mean()) for title, points in unseen.items()}
+        for index, (name, area) in enumerate(zip(REGIONS, areas, strict=True))
     ]
     return Table("Coverage by region", rows, wide=True)
+
+
+def _forecast_tables(summary: Summary) -> list[Block]:
+    if not (expected := summary.get("forecast")):
+        return []
+    kinds = {
+        "Out of reach": expected["out_of_reach"],
+        "Seen only from poorly located poses": expected["poorly_located"],
+    }
+    rows = [
+        {"Wall": title, "Whole": percent(shares["share"])}
+        | {name.capitalize(): percent(shares["by_region"][name]) for name in REGIONS}
+        for title, shares in kinds.items()
+    ]
+    note = f"Of the stomach as planned. Typical error of the view's place: {amount(expected['view_sigma'], 'mm', 1e3)}."
+    return [Table("Forecast before the scan", rows, note, wide=True)]
 
 
 def _patch_table(patches: list[Patch]) -> Table:
@@ -167,7 +166,7 @@ def _patch_table(patches: list[Patch]) -> Table:
         | {f"{axis} (mm)": round(1e3 * value) for axis, value in zip("xyz", patch.position, strict=True)}
         for number, patch in enumerate(patches[:LISTED_PATCHES], 1)
     ]
-    note = "Positions are in the arm's base frame." if patches else "No wall was missed."
+    note = "Positions are in the arm's base frame." if patches else "No wall within reach was missed."
     if rest := patches[LISTED_PATCHES:]:
         note += f" Not listed: {len(rest)} more, {sum(patch.area for patch in rest) * 1e6:.0f} mm² in all."
     return Table("Missed patches", rows, note)
@@ -177,12 +176,12 @@ def _margin_table(margins: list[Margin]) -> Table:
     rows = []
     for margin in margins:
         unit, scale = _SHOWN_IN.get(margin.unit, (margin.unit, 1.0))
-        spare = _amount(abs(margin.limit - margin.worst), unit, scale)
+        spare = amount(abs(margin.limit - margin.worst), unit, scale)
         rows.append(
             {
                 "Quantity": margin.name,
-                "Worst": _amount(margin.worst, unit, scale),
-                "Limit": f"{'≥' if margin.is_floor else '≤'} {_amount(margin.limit, unit, scale)}",
+                "Worst": amount(margin.worst, unit, scale),
+                "Limit": f"{'≥' if margin.is_floor else '≤'} {amount(margin.limit, unit, scale)}",
                 "Margin": spare if margin.kept else f"broken by {spare}",
             }
         )
@@ -190,27 +189,14 @@ def _margin_table(margins: list[Margin]) -> Table:
 
 
 def _timing_table(summary: Summary) -> Table:
-    fitted = _replans_fitted(summary)
+    fitted = replans_fitted(summary)
     figures = {
-        "Scan, on the scan's clock": _amount(summary["duration"], "s"),
-        "Planning before the scan": _amount(summary.get("planning_seconds"), "s"),
+        "Scan, on the scan's clock": amount(summary["duration"], "s"),
+        "Planning before the scan": amount(summary.get("planning_seconds"), "s"),
         "Replans in flight": summary.get("replans"),
-        "Longest replan": None if fitted is None else _amount(summary["longest_replan_seconds"], "s"),
-        "Simulated delay of a replan": _amount(summary.get("replan_delay"), "s"),
+        "Longest replan": None if fitted is None else amount(summary["longest_replan_seconds"], "s"),
+        "Simulated delay of a replan": amount(summary.get("replan_delay"), "s"),
         "Every replan fitted its delay": None if fitted is None else "yes" if fitted else "no",
     }
     note = "Planning is timed on the wall clock. On a first run that includes compiling."
     return Table("Timing", [{"What": name, "Value": value} for name, value in figures.items()], note)
-
-
-def _replans_fitted(summary: Summary) -> bool | None:
-    longest = summary.get("longest_replan_seconds")
-    return not summary.get("late_replans", longest > summary["replan_delay"]) if longest else None
-
-
-def _amount(value: float | None, unit: str, scale: float = 1.0, missing: str = UNKNOWN) -> str:
-    return missing if value is None else f"{cell(float(value * scale))} {unit}".replace(" °", "°").strip()
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.2f} %"

@@ -1,11 +1,9 @@
 """The run folder: made before a scan, filled while it runs, and scored when it ends."""
 
 import json
-import math
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import trimesh
@@ -14,27 +12,24 @@ from trimesh.exchange.stl import HeaderError, load_stl_binary
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.errors import InputError
-from capsule_nav.perception.registration import doubting_the_camera
-from capsule_nav.planning.course import REPLAN_DELAY
-from capsule_nav.report.changed_settings import self_scored_because
-from capsule_nav.report.plots import coverage_at
 from capsule_nav.report.scan_report import write_report
 from capsule_nav.runs import album
+from capsule_nav.runs.goal_log import GoalLog
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
-from capsule_nav.runs.scoring import Score, estimated_coverage, score
-from capsule_nav.runs.sight import SightLog, blind_spans, placement_of
+from capsule_nav.runs.scoring import Score
+from capsule_nav.runs.sight import SightLog, placement_of
+from capsule_nav.runs.summary import Summary, job_summary, score_run, score_summary, status_summary
 from capsule_nav.runs.trajectory import HEADER, Outline, RowMaker, Trajectory
 from capsule_nav.settings.rig import Rig, load_rig
 from capsule_nav.settings.scan import ScanOptions
-from capsule_nav.signals import Placement, ScanStatus
+from capsule_nav.signals import ScanStatus
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, READ_VERSIONS = 1, (1, 2)
+STL_ROUNDING = 1e-6
 SUMMARY, STOMACH, TRAJECTORY, REPORT, BAG = "run.json", "stomach.stl", "trajectory.csv", "report.html", "bag"
 CALIBRATION, PLANNED = "run_calibration.yaml", "planned.stl"
 _DRAFT = f".{SUMMARY}"
-
-Summary = dict[str, Any]  # the content of run.json
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -56,26 +51,29 @@ def create(
     check_free(folder, overwrite)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name in (REPORT, TRAJECTORY, STOMACH, PLANNED):
+        # Read first, as the rig may name this folder's own copy.
+        calibration = job.rig.array.calibration and job.rig.array.calibration.read_bytes()
+        for name in (REPORT, TRAJECTORY, STOMACH, PLANNED, CALIBRATION):
             (folder / name).unlink(missing_ok=True)
         for name in (BAG, album.FOLDER):
             shutil.rmtree(folder / name, ignore_errors=True)
-        _write_summary(folder, _job_summary(job) | {"with_report": with_report} | (extra or {}))
+        summary = {"format_version": FORMAT_VERSION, **job_summary(job), "with_report": with_report}
+        _write_summary(folder, summary | (extra or {}))
         _write_stomachs(folder, job)
-        if calibration := job.rig.array.calibration:
-            (folder / CALIBRATION).write_bytes(calibration.read_bytes())
+        if calibration:
+            (folder / CALIBRATION).write_bytes(calibration)
         (folder / TRAJECTORY).write_text(HEADER)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path) -> Summary:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} is no run folder: cannot read {SUMMARY}") from error
-    if not isinstance(summary, dict) or summary.get("format_version") != FORMAT_VERSION:
-        raise InputError(f"{folder / SUMMARY}: this release reads format_version {FORMAT_VERSION} only")
+    if not isinstance(summary, dict) or summary.get("format_version") not in READ_VERSIONS:
+        raise InputError(f"{folder / SUMMARY}: this release reads format_version 1 to {FORMAT_VERSION} only")
     if not {"status", "coverage", "stomach", "configuration"} <= summary.keys():
         raise InputError(f"{folder} is no run folder: its {SUMMARY} does not describe a scan")
     return summary
@@ -124,16 +122,18 @@ class RunWriter:
         self._file = (folder / TRAJECTORY).open("a", buffering=1)
         self._summary, self._status = read_summary(folder), ScanStatus("planning")
         self._sight, self._album = SightLog(job.rig, job.options.perception), album.Album(job)
+        self._goals = GoalLog(job)
         self._stored: object = None
 
     def add(self, step: Step) -> None:
         self._file.write(self._rows.lines(step))
         self._sight.add(step)
         self._album.add(step)
+        self._goals.add(step)
         # The trajectory does not hold these, and a scan that is killed never finishes.
         if (state := (step.status, self._sight.state)) != self._stored:
             self._stored, self._status = state, step.status
-            self._summary |= _status_summary(step.status) | self._sight.summary()
+            self._summary |= status_summary(step.status) | self._sight.summary() | self._goals.summary()
             _write_summary(self._folder, self._summary)
 
     def finish(self, fault: str | None = None, extra: Summary | None = None) -> tuple[Trajectory, Score | None]:
@@ -144,21 +144,23 @@ class RunWriter:
         self._file.close()
         self._album.save(self._folder)
         # A writer that takes over from a killed one has had no steps, and keeps what that one stored.
-        summary = self._summary | (self._sight.summary() if self._stored else {}) | (extra or {})
+        summary = (
+            self._summary | (self._sight.summary() if self._stored else {}) | self._goals.summary() | (extra or {})
+        )
         if fault := summary["fault"] or fault:
             summary |= {"status": "fault", "fault": fault}
         elif self._status.phase == "ended":
             summary["status"] = "finished"
         job = _as_registered(self._folder, self._job, summary)
         flight, result = scored(self._folder, job, summary)
-        summary |= _score_summary(job, summary, flight, result)
+        summary |= score_summary(job, summary, flight, result)
         _write_summary(self._folder, summary)
         if summary["with_report"]:
             write_report(self._folder / REPORT, job, summary, flight, result)
         return flight, result
 
 
-def rebuild(folder: Path) -> dict[str, Any]:
+def rebuild(folder: Path) -> Summary:
     """Write the report from the folder's files, and return the summary. That of a finished run stays as it is."""
     summary = read_summary(folder)
     job = _as_registered(folder, read_job(folder), summary)
@@ -170,7 +172,7 @@ def rebuild(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder / TRAJECTORY}: does not hold the whole flight that {SUMMARY} describes")
     try:
         if summary["status"] != "finished":
-            summary |= _score_summary(job, summary, flight, result)
+            summary |= score_summary(job, summary, flight, result)
             _write_summary(folder, summary)
         write_report(folder / REPORT, job, summary, flight, result)
     except OSError as error:
@@ -179,85 +181,24 @@ def rebuild(folder: Path) -> dict[str, Any]:
 
 
 def _as_registered(folder: Path, job: ScanJob, summary: Summary) -> ScanJob:
-    """With no simulator to know better, the wall that was scanned lies where perception found it."""
+    """With no simulator to know better, the wall that was scanned lies where perception found it. It is stored once."""
     placement = placement_of(summary)
     if summary["capsule_columns"] == "truth" or placement is None:
         return job
-    job = replace(job, actual=job.stomach.moved(placement))
+    registered = job.stomach.moved(placement)
+    if job.actual and np.allclose(job.actual.mesh.bounds, registered.mesh.bounds, rtol=0, atol=STL_ROUNDING):
+        return job
+    job = replace(job, actual=registered)
     _write_stomachs(folder, job)
     return job
 
 
 def scored(folder: Path, job: ScanJob, summary: Summary) -> tuple[Trajectory, Score | None]:
     flight = Outline.read(folder / TRAJECTORY)
-    if len(flight.time) < 3:
-        return flight, None
-    rig = job.rig if summary["capsule_columns"] == "truth" else _counting_rig(job, summary)
-    return flight, score(rig, job.scanned, job.scanned_wall, flight, blind_spans(summary))
+    return flight, score_run(job, summary, flight)
 
 
-def _counting_rig(job: ScanJob, summary: Summary) -> Rig:
-    """For coverage that is counted on the registered wall."""
-    return doubting_the_camera(job.rig, job.stomach, placement_of(summary) or Placement())
-
-
-def _status_summary(status: ScanStatus) -> dict[str, Any]:
-    return {
-        "status": "fault" if status.fault else "interrupted",
-        "fault": status.fault,
-        "alerts": status.alerts,
-        "late_replans": status.late_replans,
-        "planning_seconds": status.planning_seconds,
-        "replans": status.replans,
-        "replan_delay": REPLAN_DELAY,
-        "longest_replan_seconds": status.longest_replan_seconds,
-    }
-
-
-def _score_summary(job: ScanJob, summary: Summary, flight: Trajectory, result: Score | None) -> dict[str, Any]:
-    if result is None:
-        return {}
-    believed = result.figures["coverage"]
-    if summary["capsule_columns"] == "truth":
-        placement = placement_of(summary) or Placement()
-        twin = _counting_rig(job, summary), job.stomach.moved(placement), job.wall.moved(placement)
-        believed = estimated_coverage(*twin, flight, blind_spans(summary))
-    found = (summary["landmarks"] or {}).items()
-    errors = [math.dist(place, getattr(job.scanned, name)) for name, place in found if place]
-    broken = [margin.name for margin in result.margins if not margin.kept]
-    seconds = np.arange((result.figures["duration"] or 0.0) + 1)
-    return {
-        **result.figures,
-        "estimated_coverage": believed,
-        "landmark_error": max(errors, default=None),
-        "region_coverage": result.region_coverage,
-        "limits_broken": broken,
-        "coverage_by_second": coverage_at(seconds, result.seen_at).round(5).tolist(),
-    }
-
-
-def _job_summary(job: ScanJob) -> dict[str, Any]:
-    rig = job.rig
-    return {
-        "format_version": FORMAT_VERSION,
-        "status": "interrupted",
-        "fault": None,
-        "alerts": [],
-        "coverage": None,
-        "t97": None,
-        "stomach": job.description,
-        "backend": job.backend,
-        **asdict(job.options),
-        "medium": rig.medium,
-        "frame_rate": rig.camera.frame_rate,
-        "landmarks": None,
-        "capsule_columns": "estimate" if job.backend == "hardware" else "truth",
-        "self_scored_because": self_scored_because(rig),
-        "configuration": rig.model_dump(mode="json"),
-    }
-
-
-def _write_summary(folder: Path, summary: dict[str, Any]) -> None:
+def _write_summary(folder: Path, summary: Summary) -> None:
     draft = folder / _DRAFT
     draft.write_text(json.dumps(summary, indent=2) + "\n")
     draft.replace(folder / SUMMARY)

@@ -17,6 +17,7 @@ from capsule_nav.localization.localizer import Localizer
 from capsule_nav.magnetics.keep_out import flown_rig, spare_clearance
 from capsule_nav.perception.perceiver import Perceiver
 from capsule_nav.planning.departure import FirstPass
+from capsule_nav.planning.forecast import Forecast, forecast
 from capsule_nav.planning.legs import Resume, resume_by_optimizer
 from capsule_nav.planning.optimizer import FIRST_PASS, Effort, Optimizer
 from capsule_nav.planning.path import Path
@@ -79,6 +80,10 @@ class ScanJob:
     @cached_property
     def scene(self) -> Scene:
         return build_scene(self.rig, self.profile, self.stomach, self.wall)
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        return forecast(self.scene)
 
     @cached_property
     def policy(self) -> PolicyFile | None:

@@ -7,12 +7,10 @@ from pathlib import Path
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.loading import LoadedStomach, load_registered_stomach, load_stomach
 from capsule_nav.errors import InputError
-from capsule_nav.planning.reach import unreachable_share
+from capsule_nav.planning.forecast import forecast_notes
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.settings.rig import Rig
-
-WORTH_TELLING = 0.001  # of the wall, out of reach
 
 
 def stomach_to_scan(
@@ -43,9 +41,7 @@ def stomach_to_scan(
 
 def plan_notes(job: ScanJob) -> list[str]:
     """Sentences for the operator, on what this scan will not be able to do."""
-    if (share := unreachable_share(job.scene)) >= WORTH_TELLING:
-        return [f"About {100 * share:.1f} % of the wall is out of the camera's reach on this rig and profile."]
-    return []
+    return forecast_notes(job.forecast)
 
 
 def prepare(
@@ -56,4 +52,5 @@ def prepare(
     notes = plan_notes(job)
     for note in notes:
         tell(note)
-    folder.create(out, job, overwrite, extra={"release": version("capsule_nav"), "notes": notes} | (extra or {}))
+    ours = {"release": version("capsule_nav"), "forecast": job.forecast, "notes": notes}
+    folder.create(out, job, overwrite, extra=ours | (extra or {}))

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from capsule_nav.arm.kinematics import arm_model, forward
+from capsule_nav.localization.precision import estimated_view_sigma
 from capsule_nav.runs.loop import Step
 from capsule_nav.settings.rig import Rig
 from capsule_nav.vectors import Array
@@ -27,6 +28,7 @@ GROUPS = {
     "estimated_up": "est_up_x est_up_y est_up_z",
     "roll_sigma": "est_roll_sigma",
     "parked": "ref_parked",
+    "view_sigma": "est_view_sigma",
 }
 COLUMNS = " ".join(GROUPS.values()).split()
 HEADER = ",".join(COLUMNS) + "\n"
@@ -52,6 +54,7 @@ class Trajectory:
     estimated_up: Array
     roll_sigma: Array
     parked: Array
+    view_sigma: Array
 
     @classmethod
     def read(cls, path: Path) -> "Trajectory":
@@ -90,6 +93,8 @@ def _rows(path: Path) -> Iterator[str]:
 
 def _groups(rows: list[str]) -> list[Array]:
     table = np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, len(COLUMNS)))
+    if table.shape[1] == len(COLUMNS) - 1:  # format 1
+        table = np.column_stack([table, np.full(len(table), np.nan)])
     groups = np.split(table, np.cumsum([len(names.split()) for names in GROUPS.values()])[:-1], axis=1)
     return [(group[:, 0] if group.shape[1] == 1 else group).copy() for group in groups]
 
@@ -98,13 +103,17 @@ class RowMaker:
     """Turns steps into lines. Estimates come once a period, and are interpolated to the rows in between."""
 
     def __init__(self, rig: Rig) -> None:
-        self._arm = arm_model(rig)
-        self._time, self._estimate = -1.0, np.full(10, np.nan)
+        self._rig, self._arm = rig, arm_model(rig)
+        self._time, self._estimate, self._sigma = -1.0, np.full(10, np.nan), math.nan
 
     def lines(self, step: Step) -> str:
         now, estimate = (step.capsule or step.arm[-1]).time, np.full(10, np.nan)
+        sigma = math.nan
         if (capsule := step.capsule) is not None:
             estimate = np.concatenate([capsule.position, capsule.heading, capsule.rotation[:, 2], [capsule.roll_sigma]])
+            # The rows lie between two estimates, and are no surer than the worse.
+            sigma, self._sigma = self._sigma, estimated_view_sigma(self._rig, capsule)
+            sigma = max(self._sigma, sigma)
         change = 0.0 if math.isnan(self._estimate[0]) else (estimate - self._estimate) / (now - self._time)
         self._time, self._estimate = now, estimate
         lines = ""
@@ -121,7 +130,8 @@ class RowMaker:
                 continue
             goal = step.reference.at(time) if step.reference else None
             position, parked = (goal.position, goal.parked) if goal else ((np.nan,) * 3, np.nan)
-            lines += _ROW % (time, *magnets, *arm.angles.tolist(), *position, *known[:3], *up, *known[3:], parked)
+            angles = arm.angles.tolist()
+            lines += _ROW % (time, *magnets, *angles, *position, *known[:3], *up, *known[3:], parked, sigma)
         return lines
 
 
