@@ -31,6 +31,7 @@ from capsule_nav.cli.scan import scan
 from capsule_nav.cli.templates import templates
 from capsule_nav.cli.train_controller import controller
 from capsule_nav.errors import InputError
+from capsule_nav.runs.interrupts import interrupt_safely
 
 app = typer.Typer(
     help="Examine a stomach with a magnetically flown camera capsule.",
@@ -78,6 +79,7 @@ def _options(
 
 
 def main() -> None:
+    interrupt_safely()
     # The matrices are small: BLAS threads would only spin against the planner's and other processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

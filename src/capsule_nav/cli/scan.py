@@ -1,6 +1,5 @@
 """`capsule-nav scan`."""
 
-import signal
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -104,7 +103,6 @@ def scan(
         settings, loaded.stomach, choices, loaded.summary, loaded.actual, backend.value, gui, loaded.from_file
     )
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with scan_progress() as progress:
         progress("Preparing", 0.0)
         prepare(job, out, overwrite, partial(print, flush=True))

@@ -180,11 +180,12 @@ class ScanPlanner:
             self._remainder = self._manual = None
 
     def _choose_between_goal_and_scan(self) -> None:
-        goals = self._goals
-        if self._lookout.is_blind(self._course.now):
+        course, goals = self._course, self._goals
+        if self._lookout.is_blind(course.now):
             goals.cancel(BLIND)
-        if self._wish != "goto":
+        if self._wish != "goto" and goals.active:
             goals.leave(_ENDS_A_GOAL[self._wish])
+            self._remainder = course.reference.samples[-1:]
         if goals.consider():
             self._wish, self._must_resume = "goto", True
             self._remainder = self._manual = None
