@@ -51,11 +51,13 @@ class Port:
         namespace = self._namespace
         self.node = node = rclpy.create_node(self.name, namespace=namespace, start_parameter_services=False)
         self._publishers = {
-            topic: node.create_publisher(message_type(topic), _name(topic, namespace), _qos(topic))
+            topic: node.create_publisher(message_type(topic), topic_name(topic, namespace), qos(topic))
             for topic in self.spec.publishes
         }
         self._subscriptions = {
-            topic: node.create_subscription(message_type(topic), _name(topic, namespace), lambda _: None, _qos(topic))
+            topic: node.create_subscription(
+                message_type(topic), topic_name(topic, namespace), lambda _: None, qos(topic)
+            )
             for topic in self.spec.subscribes
         }
         # Waits on the one topic that is needed, as rclpy.wait_for_message does. An executor would wake for every
@@ -224,11 +226,11 @@ def message_type(topic: Topic) -> Any:
     return getattr(import_module(f"{package}.msg"), name)
 
 
-def _name(topic: Topic, namespace: str) -> str:
+def topic_name(topic: Topic, namespace: str) -> str:
     """Only the host's first scan has the global topics."""
     return topic.name if namespace == NAMESPACE else topic.name.lstrip("/")
 
 
-def _qos(topic: Topic) -> QoSProfile:
+def qos(topic: Topic) -> QoSProfile:
     durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.latched else DurabilityPolicy.VOLATILE
     return QoSProfile(depth=topic.depth, durability=durability)

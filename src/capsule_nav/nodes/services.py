@@ -1,6 +1,7 @@
 """Both ends of the operator's services."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import rclpy
 from rclpy.node import Node
@@ -30,9 +31,7 @@ class Services:
 
 def call(namespace: str, name: str) -> str:
     """Returns the answer. Raises InputError if the request is refused, or no scan is there."""
-    rclpy.init(args=NO_LOG_FILES)
-    try:
-        node = rclpy.create_node("operator", namespace=namespace, start_parameter_services=False)
+    with operator_node(namespace) as node:
         client = node.create_client(Trigger, name)
         if not client.wait_for_service(FINDING):
             raise InputError(f"no scan offers {namespace}/{name}; is it running, on this host and ROS_DOMAIN_ID?")
@@ -43,5 +42,12 @@ def call(namespace: str, name: str) -> str:
         if not future.result().success:
             raise InputError(future.result().message)
         return future.result().message
+
+
+@contextmanager
+def operator_node(namespace: str) -> Iterator[Node]:
+    rclpy.init(args=NO_LOG_FILES)
+    try:
+        yield rclpy.create_node("operator", namespace=namespace, start_parameter_services=False)
     finally:
         rclpy.try_shutdown()
