@@ -3,6 +3,9 @@
 #   planners     a list of names, or all; left out, the default of `capsule-nav scan`
 #   controllers  likewise
 #   perception   false flies without the camera
+#   policy       the absolute path of a file from `capsule-nav train policy`
+#   abnormality  hiatal-hernia, hourglass or compression, which every stomach is then given
+#   foreseen     false plans on the stomach without the abnormality
 #   actual       the simulated stomach's shift (m), turn (rad) and scale (a share) from the planned one
 #   rig          settings laid over the rig, as in rig.yaml
 #   paper        published figures to show beside ours, by column of runs.csv, and by controller where they differ
@@ -51,3 +54,18 @@ variants:
     rig: {disturbances: {bubbles: 60, markers: 12, occlusions: [[6, 0.4], [11, 1.5]]}}
   air:
     rig: {medium: air}
+  hiatal-hernia:
+    abnormality: hiatal-hernia
+  hourglass:
+    abnormality: hourglass
+  compression:
+    abnormality: compression
+  hiatal-hernia-unforeseen:
+    abnormality: hiatal-hernia
+    foreseen: false
+  hourglass-unforeseen:
+    abnormality: hourglass
+    foreseen: false
+  compression-unforeseen:
+    abnormality: compression
+    foreseen: false

@@ -2,22 +2,26 @@ import csv
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
+from pydantic_core import to_json
 
 from capsule_nav.anatomy.generator import generate_stomach
+from capsule_nav.benchmark.claim import claimed
+from capsule_nav.benchmark.fingerprints import text_hash
 from capsule_nav.benchmark.output import write_output
 from capsule_nav.benchmark.runs import Outcome, Run
 from capsule_nav.benchmark.stomachs import Generated, stomach_files
-from capsule_nav.benchmark.store import Results, claimed
-from capsule_nav.benchmark.tables import overview, run_row, summary_row
+from capsule_nav.benchmark.store import Results
+from capsule_nav.benchmark.tables import overview, run_row, summary_row, write_csv
 from capsule_nav.benchmark.variants import load_cases
 from capsule_nav.benchmark.workers import in_workers
-from capsule_nav.cli.benchmark import parse_seeds
+from capsule_nav.cli.cohort_options import parse_seeds
 from capsule_nav.errors import InputError
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
@@ -37,7 +41,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def test_a_benchmark_passes_a_bad_file_stops_on_ctrl_c_and_resumes(tmp_path, rig):
+def test_a_benchmark_passes_a_bad_file_and_resumes_after_ctrl_c(tmp_path, rig):
     stomachs, out = tmp_path / "stomachs", tmp_path / "out"
     stomachs.mkdir()
     (stomachs / "0 empty.stl").touch()
@@ -73,16 +77,18 @@ def test_a_benchmark_passes_a_bad_file_stops_on_ctrl_c_and_resumes(tmp_path, rig
     assert (done.parent / "report.html").is_file()
 
 
-def test_workers_last_and_one_that_dies_costs_only_its_task():
+def test_workers_last_and_the_task_of_one_that_dies_is_tried_again(tmp_path):
     pid, death = "__import__('os').getpid()", "__import__('os')._exit(1)"
-    answers = [answer for _, answer in in_workers(eval, [pid, pid, death, "6 * 7"], jobs=1)]
-    assert answers[0] == answers[1] != os.getpid() and answers[2:] == [None, 42]
+    first_death = f"(file := open({str(tmp_path / 'tried')!r}, 'ab', 0)).write(b'.') < file.tell() or {death}"
+    answers = [answer for _, answer in in_workers(eval, [pid, pid, death, first_death, "6 * 7"], 1, 2, "died")]
+    assert answers[0] == answers[1] != os.getpid() and answers[2:] == [42, "died", True]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_the_command(stop):
     task = "print(flush=True) or __import__('time').sleep(600)"
-    parent = start(f"from capsule_nav.benchmark.workers import in_workers; list(in_workers(eval, [{task!r}] * 2, 2))")
+    work = f"list(in_workers(eval, [{task!r}] * 2, 2, 1, None))"
+    parent = start(f"from capsule_nav.benchmark.workers import in_workers; {work}")
     assert parent.stdout.readline() == parent.stdout.readline() == "\n"
     parent.send_signal(stop)
     parent.communicate(timeout=60)  # the workers hold these pipes open for as long as they live
@@ -112,10 +118,37 @@ def test_results_of_different_settings_are_not_mixed(tmp_path, rig):
         results()
 
 
+def test_an_earlier_releases_runs_are_kept_only_on_request(tmp_path, rig, stomach):
+    (case,) = load_cases(rig, ["nominal"])
+    run = Run(case, Generated(2), 0, tmp_path)
+    folder.create(run.path, ScanJob(rig, stomach, ScanOptions(), ""))
+    summary = json.loads((run.path / "run.json").read_text())
+    del summary["configuration"]["joystick"]  # as if the rig had gained these settings since
+    (run.path / "run.json").write_text(json.dumps(summary))
+    variant = text_hash(["fast", "(True, None)", to_json(summary["configuration"]).decode()])
+    basis = {"version of capsule_nav": "old", "stomach generated-2": "generated-2", "variant nominal": variant}
+    (run.path / "basis.json").write_text(json.dumps(basis))
+    with pytest.raises(InputError, match=r"different version of capsule_nav.*--mix-versions"):
+        Results(tmp_path, [run])
+    kept = Results(tmp_path, [run], mix_versions=True)
+    assert not kept.pending and kept.by_other_versions == {run}
+
+
+def test_no_name_becomes_a_formula_whatever_the_spreadsheet_splits_at(tmp_path):
+    names = ["=1+1.stl", " @a.stl", "-a.stl", "a;=1+1.stl", 'a;"+1.stl', "a\n=1.stl", "a\t=1.stl"]
+    write_csv(tmp_path / "t.csv", [{"name": name, "number": -1.5} for name in [*names, "a-b é.stl"]])
+    *guarded, plain = table(tmp_path / "t.csv")
+    assert plain == {"name": "a-b é.stl", "number": "-1.5"}
+    assert [row["name"].replace("'", "") for row in guarded] == names
+    cells = re.split(r"[;\t\n]", "\n".join(row["name"] for row in guarded))
+    assert not any(cell.lstrip(' "').startswith(tuple("=+-@")) for cell in cells)
+
+
 def test_a_folder_that_is_someone_elses_or_in_use_is_refused(tmp_path):
-    with claimed(tmp_path / "ours"), pytest.raises(InputError, match="in use"), claimed(tmp_path / "ours"):
+    ours = tmp_path / "ours"
+    with claimed(ours, "benchmark"), pytest.raises(InputError, match="in use"), claimed(ours, "benchmark"):
         pass
-    with pytest.raises(InputError, match="not empty"), claimed(tmp_path):
+    with pytest.raises(InputError, match="not empty"), claimed(tmp_path, "benchmark"):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["ours"]
 
@@ -124,12 +157,15 @@ def test_a_run_that_never_reaches_97_percent_is_a_failure_and_not_a_gap(tmp_path
     (case,) = load_cases(rig, ["nominal"])
     good = Outcome("finished", "", {"coverage": 0.99, "t97": 20.0, "tracking_mse": 2e-6})
     outcomes = [good, good, good, Outcome("fault", "", {"coverage": 0.5, "t97": None}), Outcome("crashed")]
-    rows = [run_row(Run(case, Generated(0), 0, tmp_path), each) for each in [*outcomes, Outcome("refused")]]
+    rows = [
+        run_row(Run(case, Generated(n), 0, tmp_path), each) for n, each in enumerate([*outcomes, Outcome("refused")])
+    ]
     summary = summary_row(case, rows)
     assert [summary[name] for name in ("runs", "refused", "crashes", "faults", "t97_failures")] == [5, 1, 1, 1, 2]
     assert [summary[f"t97_s_{name}"] for name in ("mean", "median", "worst")] == [math.inf, 20.0, math.inf]
     assert summary["coverage_percent_mean"] == pytest.approx(69.4) and summary["coverage_percent_worst"] == 0
     assert summary["tracking_mse_cm2_mean"] == pytest.approx(0.02)
+    assert summary["short_without_alert"] == 2 and summary["coverage_percent_worst_run"] == "generated-4, seed 0"
     assert overview(summary)["T97 (s)"] == "2 failed"
 
 

@@ -19,7 +19,7 @@ from capsule_nav.learning.policy_export import exported
 from capsule_nav.learning.policy_training import Training, new_model, train_policy
 from capsule_nav.learning.recipe import load_recipe
 from capsule_nav.learning.sb3_env import Sb3Env
-from capsule_nav.learning.training_folder import open_folder, write_status
+from capsule_nav.learning.training_folder import Status, open_folder, write_status
 from capsule_nav.learning.transfer import Trial
 from capsule_nav.planning.policy_file import PolicyFile
 from capsule_nav.planning.policy_planner import INTERFACE
@@ -92,6 +92,13 @@ def test_a_killed_training_goes_on_from_its_checkpoint(rig, tmp_path, monkeypatc
     assert train_policy(asked, tmp_path, progress=kill) == status
 
 
+def test_a_training_from_before_the_rig_gained_a_setting_is_taken_up(rig, tmp_path):
+    old, new = (training(rig, Algorithm.PPO).request for _ in range(2))
+    del old["rig"]["joystick"]
+    write_status(tmp_path, Status(old, steps=7))
+    assert open_folder(tmp_path, new).steps == 7
+
+
 def test_a_folder_with_other_contents_is_left_alone(rig, tmp_path):
     write_status(tmp_path / "run", open_folder(tmp_path / "run", training(rig, Algorithm.PPO).request))
     with pytest.raises(InputError, match="differs in steps"):
@@ -131,7 +138,7 @@ def test_the_transfer_study_runs_from_one_command(stomach, tmp_path, monkeypatch
     monkeypatch.setattr("capsule_nav.learning.paper_env.build_wall", cache(build_wall))
     for module in ("tasks", "transfer"):
         monkeypatch.setattr(f"capsule_nav.learning.{module}.training_stomach", lambda rig: stomach)
-    command = ["study", "transfer", "--out", str(tmp_path), "--steps", "64", "--trials", "1"]
+    command = ["study", "transfer", "--out", str(tmp_path), "--steps", "64", "--trials", "1", "--jobs", "1"]
     printed = CliRunner().invoke(app, command, catch_exceptions=False).stdout
     assert "97.3 ± 2.0" in printed
     assert "does not reach" in printed

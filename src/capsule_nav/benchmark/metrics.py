@@ -16,6 +16,10 @@ class Metric:
 
 METRICS = {
     "coverage_percent": Metric("Coverage (%)", "coverage", 100.0, 0.0, higher_is_better=True, format=".2f"),
+    "reachable_coverage_percent": Metric(
+        "Coverage of the reachable wall (%)", "reachable_coverage", 100.0, 0.0, higher_is_better=True, format=".2f"
+    ),
+    "unreachable_percent": Metric("Wall out of reach (%)", "unreachable_share", 100.0, format=".2f"),
     "t97_s": Metric("T97 (s)", "t97", if_absent=math.inf, format=".1f"),
     "t99_s": Metric("T99 (s)", "t99", if_absent=math.inf, format=".1f"),
     "duration_s": Metric("Scan time (s)", "duration", format=".1f"),

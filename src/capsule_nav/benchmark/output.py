@@ -7,11 +7,14 @@ from capsule_nav.benchmark import plots
 from capsule_nav.benchmark.metrics import METRICS
 from capsule_nav.benchmark.runs import Outcome, Run
 from capsule_nav.benchmark.store import Results
-from capsule_nav.benchmark.tables import STATISTICS, Row, overview, run_row, shown, summary_row, write_csv
+from capsule_nav.benchmark.tables import ENOUGH, STATISTICS, Row, overview, run_row, shown, summary_row, write_csv
 from capsule_nav.report.page import Block, Notice, Section, Table, write_page
 
 PAGE = "benchmark.html"
-OVERVIEW_NOTE = "Mean (worst run). A run that never reaches 97 % fails T97, and leaves it without a mean."
+OVERVIEW_NOTE = (
+    "Mean (worst run). A run that never reaches 97 % fails T97, and leaves it without a mean. "
+    f"Short, no alert: runs that saw under {ENOUGH:.0f} % of the reachable wall and raised no anatomy alert."
+)
 _CASE = ("variant", "planner", "controller")
 
 
@@ -42,6 +45,8 @@ def _notices(results: Results, rows: list[Row]) -> list[Block]:
     notices: list[Block] = []
     if pending := len(results.pending):
         notices.append(Notice(f"Incomplete: {pending} runs are still to do. The same command resumes them.", "bad"))
+    if older := len(results.by_other_versions):
+        notices.append(Notice(f"Runs that another version of capsule_nav flew: {older}.", "warning"))
     if crashed := sum(row["status"] == "crashed" for row in rows):
         notices.append(Notice(f"Runs that crashed, and count as having seen nothing: {crashed}.", "bad"))
     if refused := sum(row["status"] == "refused" for row in rows):
@@ -91,6 +96,7 @@ def _metric_table(column: str, summaries: list[Row]) -> Table:
     for summary in summaries:
         row = {name.capitalize(): summary[name] for name in _CASE}
         row |= {"SD" if name == "sd" else name.capitalize(): shown(summary, column, name) for name in STATISTICS}
+        row["Worst run"] = summary[f"{column}_worst_run"]
         if failures in summary:
             row["Failures"] = f"{summary[failures]} of {summary['runs']}"
         if published:
@@ -100,12 +106,14 @@ def _metric_table(column: str, summaries: list[Row]) -> Table:
 
 
 def _trouble_table(rows: list[Row]) -> Table:
-    columns = *_CASE, "stomach", "seed", "status", "detail", "limits_broken"
+    columns = *_CASE, "stomach", "seed", "status", "detail", "alerts", "limits_broken"
     listed = [
         {name.replace("_", " ").capitalize(): row[name] for name in columns}
         | {"Coverage (%)": row["coverage_percent"] and f"{row['coverage_percent']:.2f}"}
         for row in rows
-        if row["status"] != "finished" or row["limits_broken"] or row["t97_s"] == float("inf")
+        if row["status"] != "finished" or row["alerts"] or row["limits_broken"] or row["t97_s"] == float("inf")
     ]
     note = "For a report, give capsule-nav report the folder that runs.csv names." if listed else "None."
-    return Table("Runs that did not finish, broke a limit or stayed under 97 %", listed, note, wide=True)
+    return Table(
+        "Runs that did not finish, raised an alert, broke a limit or stayed under 97 %", listed, note, wide=True
+    )

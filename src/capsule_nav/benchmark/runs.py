@@ -1,17 +1,19 @@
 """One scan of a benchmark, as a worker flies it."""
 
-import traceback
+import shutil
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from capsule_nav.anatomy.abnormalities import with_abnormality
 from capsule_nav.anatomy.loading import LoadedStomach
-from capsule_nav.benchmark.stomachs import Source
+from capsule_nav.benchmark.jobs import Here, relocated
+from capsule_nav.benchmark.stomachs import Generated, Source
 from capsule_nav.benchmark.variants import Case
-from capsule_nav.errors import InputError
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
+from capsule_nav.runs.preparation import prepare
 from capsule_nav.runs.scan import run_scan
 from capsule_nav.settings.rig import Rig
 
@@ -27,6 +29,27 @@ class Run:
     def path(self) -> Path:
         return self.root / "runs" / "+".join(self.case.names.values()) / self.source.name / f"seed-{self.seed}"
 
+    @property
+    def inputs(self) -> list[Path]:
+        return self.source.files + self.case.files
+
+    def work(self, here: Here) -> None:
+        job, out = self._scan_job(here), here(self.path)
+        shutil.rmtree(out, ignore_errors=True)  # whatever a kill left of an earlier attempt
+        # The record names the files where the user has them, and not a worker's copies.
+        files = {"configuration": self.case.rig.model_dump(mode="json"), "policy": self.case.options(self.seed).policy}
+        prepare(job, out, False, lambda note: None, files | {"with_report": False})
+        run_scan(job, out)
+
+    def _scan_job(self, here: Here) -> ScanJob:
+        case, rig = self.case, relocated(self.case.rig, here)
+        loaded = _load(self.source.relocated(here), rig.model_dump_json())
+        if case.abnormality:
+            seed = self.source.seed if isinstance(self.source, Generated) else self.seed
+            loaded = with_abnormality(loaded, case.abnormality, seed, rig, case.foreseen)
+        actual = case.actual.applied(loaded.actual or loaded.stomach, self.seed) if case.actual else loaded.actual
+        return ScanJob(rig, loaded.stomach, case.options(self.seed, here), loaded.summary, actual)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -39,22 +62,6 @@ class Outcome:
         summary = folder.read_summary(run.path)
         del summary["configuration"]
         return cls(summary["status"], summary["fault"] or "", summary)
-
-
-def scan(run: Run) -> Outcome:
-    try:
-        loaded = _load(run.source, run.case.rig.model_dump_json())
-        actual = run.case.actual.applied(loaded.stomach, run.seed) if run.case.actual else None
-        job = ScanJob(run.case.rig, loaded.stomach, run.case.options(run.seed), loaded.summary, actual)
-        job.check()
-        folder.create(run.path, job, overwrite=True, with_report=False)
-        run_scan(job, run.path)
-        return Outcome.read(run)
-    except InputError as error:
-        return Outcome("refused", str(error))
-    except Exception as error:
-        traceback.print_exc()
-        return Outcome("crashed", " ".join(f"{type(error).__name__}: {error}".split()))
 
 
 @lru_cache(maxsize=1)

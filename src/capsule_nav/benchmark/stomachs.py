@@ -1,12 +1,13 @@
 """Where a benchmark's stomachs come from."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.loading import LABEL_SUFFIXES, LoadedStomach, load_stomach
 from capsule_nav.anatomy.mesh_files import MESH_SUFFIXES
+from capsule_nav.benchmark.fingerprints import file_hash
+from capsule_nav.benchmark.jobs import Here
 from capsule_nav.errors import InputError
 from capsule_nav.settings.rig import Rig
 
@@ -18,6 +19,13 @@ class Generated:
     @property
     def name(self) -> str:
         return f"generated-{self.seed}"
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def relocated(self, here: Here) -> "Generated":
+        return self
 
     def fingerprint(self) -> str:
         return self.name
@@ -36,6 +44,13 @@ class StomachFile:
     @property
     def name(self) -> str:
         return self.path.name
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def relocated(self, here: Here) -> "StomachFile":
+        return replace(self, path=here(self.path))
 
     def fingerprint(self) -> str:
         return f"{file_hash(self.path)} {self.label} {self.units} {self.volume}"
@@ -62,11 +77,3 @@ def stomach_files(folder: Path, label: str | None, units: str | None, volume: fl
     if not files:
         raise InputError(f"{folder}: holds no stomach ({', '.join(MESH_SUFFIXES + LABEL_SUFFIXES)})")
     return files
-
-
-def file_hash(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return "unreadable"  # the scan that needs it says why

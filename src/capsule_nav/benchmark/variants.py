@@ -11,10 +11,12 @@ from pydantic import Field, ValidationInfo, field_validator
 from scipy.spatial.transform import Rotation
 
 from capsule_nav.anatomy.stomach import Stomach
+from capsule_nav.benchmark.jobs import Here, named_files
 from capsule_nav.benchmark.metrics import METRICS
 from capsule_nav.errors import InputError
+from capsule_nav.settings.abnormality import Abnormality
 from capsule_nav.settings.files import CONFIG_FOLDER, Section, read_yaml, validated
-from capsule_nav.settings.rig import FILE_SETTINGS, Rig
+from capsule_nav.settings.rig import Rig
 from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
 from capsule_nav.signals import Placement
 from capsule_nav.vectors import normalized
@@ -41,6 +43,9 @@ class Variant(Section):
     planners: list[PlannerName] = Field([ScanOptions.planner], min_length=1)
     controllers: list[ControllerName] = Field([ScanOptions.controller], min_length=1)
     perception: bool = ScanOptions.perception
+    policy: Path | None = None
+    abnormality: Abnormality | None = None
+    foreseen: bool = True
     actual: Displacement | None = None
     rig: dict[str, Any] = Field({})
     paper: dict[str, float | str | dict[ControllerName, float | str]] = Field({})
@@ -78,17 +83,21 @@ class Case:
     paper: dict[str, float | str]
     perception: bool = ScanOptions.perception
     actual: Displacement | None = None
+    policy: Path | None = None
+    abnormality: Abnormality | None = None
+    foreseen: bool = True
 
     @property
     def names(self) -> dict[str, str]:
         return {"variant": self.variant, "planner": self.planner.value, "controller": self.controller.value}
 
-    def options(self, seed: int) -> ScanOptions:
-        return ScanOptions(seed, self.planner, self.controller, self.profile, perception=self.perception)
+    @property
+    def files(self) -> list[Path]:
+        return named_files(self.rig) + ([self.policy] if self.policy else [])
 
-
-def named_files(rig: Rig) -> list[Path]:
-    return [path for section, key in FILE_SETTINGS if (path := getattr(getattr(rig, section), key))]
+    def options(self, seed: int, here: Here = Path) -> ScanOptions:
+        policy = str(here(self.policy)) if self.policy else ScanOptions.policy
+        return ScanOptions(seed, self.planner, self.controller, self.profile, policy, self.perception)
 
 
 def load_cases(
@@ -98,8 +107,9 @@ def load_cases(
     planners: Sequence[PlannerName] = (),
     controllers: Sequence[ControllerName] = (),
     perception: bool = True,
+    policy: Path | None = None,
 ) -> list[Case]:
-    """Planners and controllers, where given, replace those that the variants name."""
+    """Planners, controllers and the policy, where given, replace those that the variants name."""
     variants: dict[str, Variant] = {}
     for path in filter(None, (CONFIG_FOLDER / "variants.yaml", file)):
         variants |= validated(_VariantFile, read_yaml(path), path).variants
@@ -109,14 +119,20 @@ def load_cases(
             raise InputError(f"unknown variant '{name}'; choose from {', '.join(variants)} or {EVERY}")
         variant = variants[name]
         changed = rig.changed(variant.rig, f"variant {name}")
-        if not all(path.is_absolute() for path in named_files(changed)):
-            raise InputError(f"variant {name}: give the files that its rig names as absolute paths")
-        seeing = perception and variant.perception
+        flown: dict[str, Any] = {
+            "perception": perception and variant.perception,
+            "policy": policy.resolve() if policy else variant.policy,
+            "actual": variant.actual,
+            "abnormality": variant.abnormality,
+            "foreseen": variant.foreseen,
+        }
         pairs = product(planners or variant.planners, controllers or variant.controllers)
         for planner, controller in dict.fromkeys(pairs):
             figures = {
                 key: each.get(controller) if isinstance(each, dict) else each for key, each in variant.paper.items()
             }
             paper = {key: figure for key, figure in figures.items() if figure is not None}
-            cases.append(Case(name, planner, controller, variant.profile, changed, paper, seeing, variant.actual))
+            cases.append(Case(name, planner, controller, variant.profile, changed, paper, **flown))
+        if not all(path.is_absolute() for path in cases[-1].files):
+            raise InputError(f"variant {name}: give the files that it names as absolute paths")
     return cases

@@ -19,21 +19,21 @@ Result = TypeVar("Result")
 
 
 def in_workers(
-    work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int
-) -> Generator[tuple[Task, Result | None], None, None]:
-    """Yields tasks as they end, with None for one whose worker died. Closing the generator kills the workers."""
-    context, waiting = multiprocessing.get_context("spawn"), deque(tasks)
-    busy: dict[Any, Task] = {}
+    work: Callable[[Task], Result], tasks: Sequence[Task], count: int, attempts: int, died: Result
+) -> Generator[tuple[Task, Result], None, None]:
+    """Yields tasks as they end, with `died` for one that no worker survived. Closing the generator kills them."""
+    context, waiting = multiprocessing.get_context("spawn"), deque((task, attempts) for task in tasks)
+    busy: dict[Any, tuple[Task, int]] = {}
     workers = []
 
     def assign(pipe: Connection) -> None:
         busy[pipe] = waiting.popleft()
         with suppress(ConnectionError):  # a dead worker shows when its answer is read
-            pipe.send(busy[pipe])
+            pipe.send(busy[pipe][0])
 
     try:
         while waiting or busy:
-            while waiting and len(busy) < jobs:
+            while waiting and len(busy) < count:
                 ours, theirs = context.Pipe()
                 worker = context.Process(target=_serve, args=(work, theirs), daemon=True)
                 worker.start()
@@ -41,11 +41,17 @@ def in_workers(
                 theirs.close()
                 assign(ours)
             pipe: Any = wait(list(busy))[0]
-            task, result = busy.pop(pipe), None
-            with suppress(EOFError, ConnectionError):
+            task, left = busy.pop(pipe)
+            try:
                 result = pipe.recv()
-                if waiting:
-                    assign(pipe)
+            except (EOFError, OSError):
+                if left > 1:
+                    waiting.append((task, left - 1))
+                else:
+                    yield task, died
+                continue
+            if waiting:
+                assign(pipe)
             yield task, result
     finally:
         for worker in workers:

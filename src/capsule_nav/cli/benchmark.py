@@ -1,8 +1,5 @@
 """`capsule-nav benchmark`."""
 
-import os
-import re
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,15 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from capsule_nav.cli.cohort_options import INTERRUPTED, MAX_RUNS, JobsOption, RayOption, exit_status, parse_seeds
 from capsule_nav.cli.options import RigOption
 from capsule_nav.errors import InputError
 from capsule_nav.settings.scan import ControllerName, PlannerName
 
 if TYPE_CHECKING:
+    from capsule_nav.benchmark.dispatch import Workers
     from capsule_nav.benchmark.store import Results
-    from capsule_nav.report.page import Table
-
-MAX_RUNS = 100_000
 
 
 def benchmark(
@@ -31,13 +27,18 @@ def benchmark(
     variant: Annotated[list[str] | None, typer.Option(help="A name, or all. Repeatable. Default: nominal.")] = None,
     planner: Annotated[list[PlannerName] | None, typer.Option(help="Repeatable. Default: the variant's.")] = None,
     controller: Annotated[list[ControllerName] | None, typer.Option(help="Likewise.")] = None,
+    policy: Annotated[Path | None, typer.Option(help="From `train policy`. Default: the variant's.")] = None,
     perception: Annotated[bool, typer.Option(help="Without the camera, a scan takes a third of the time.")] = True,
     variants: Annotated[Path | None, typer.Option(help="A YAML file of your own variants.")] = None,
     rig: RigOption = None,
     label: Annotated[str | None, typer.Option(help="As for scan, for every label map.")] = None,
     units: Annotated[str | None, typer.Option(help="As for scan, for every mesh.")] = None,
     volume: Annotated[float | None, typer.Option(help="As for scan, for every file.")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one a core.")] = None,
+    jobs: JobsOption = None,
+    ray: RayOption = None,
+    mix_versions: Annotated[
+        bool, typer.Option("--mix-versions", help="Keep the runs in --out that another version flew.")
+    ] = False,
     localization: Annotated[bool, typer.Option("--localization", help="Add the localisation study.")] = False,
     recordings: Annotated[Path | None, typer.Option(help="Real magnetometer recordings for that study.")] = None,
     learning: Annotated[bool, typer.Option("--learning", help="Add the ADP controller's learning curves.")] = False,
@@ -52,74 +53,60 @@ def benchmark(
     numbers = parse_seeds(seeds)
 
     from capsule_nav.benchmark.adp_study import adp_blocks
+    from capsule_nav.benchmark.claim import claimed
+    from capsule_nav.benchmark.dispatch import Workers
     from capsule_nav.benchmark.localization_tables import localization_tables
     from capsule_nav.benchmark.output import OVERVIEW_NOTE, PAGE, write_output
     from capsule_nav.benchmark.runs import Run
     from capsule_nav.benchmark.stomachs import Generated, Source, stomach_files
-    from capsule_nav.benchmark.store import Results, claimed
+    from capsule_nav.benchmark.store import Results
     from capsule_nav.benchmark.tables import overview
     from capsule_nav.benchmark.variants import load_cases
+    from capsule_nav.cli.tables import print_table
     from capsule_nav.report.page import Block, Section, Table
     from capsule_nav.settings.rig import load_rig
 
     settings = load_rig(rig)
-    cases = load_cases(settings, variant or ["nominal"], variants, planner or (), controller or (), perception)
+    cases = load_cases(settings, variant or ["nominal"], variants, planner or (), controller or (), perception, policy)
     files = stomach_files(folder, label, units, volume and volume * 1e-6) if folder else []
     sources: list[Source] = [*files, *map(Generated, range(generated))]
     if (count := len(sources) * len(cases) * len(numbers)) > MAX_RUNS:
         raise InputError(f"that is {count} runs; a benchmark may have at most {MAX_RUNS}")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with claimed(out):
-        results = Results(
-            out, [Run(case, source, seed, out) for source in sources for case in cases for seed in numbers]
-        )
+    with claimed(out, "benchmark"):
+        runs = [Run(case, source, seed, out) for source in sources for case in cases for seed in numbers]
+        results = Results(out, runs, mix_versions)
         studies: dict[str, Sequence[Block]] = {}  # further sections of the page, by their titles
         if localization:
             studies["Localisation"] = localization_tables(out, settings, recordings)
         if learning:
             studies["ADP learning"] = adp_blocks(settings)
-        _scan_pending(results, jobs or _cores())
+        _scan_pending(results, Workers(jobs, ray))
         summaries = write_output(out, results, [Section(title, blocks) for title, blocks in studies.items()])
-    _print(Table("Summary", [*map(overview, summaries)], OVERVIEW_NOTE))
+    print_table(Table("Summary", [*map(overview, summaries)], OVERVIEW_NOTE))
     for block in chain(*studies.values()):
         if isinstance(block, Table):
-            _print(block)
+            print_table(block)
     print(f"Tables and plots: {out / PAGE}")
     statuses = {outcome.status for outcome in results.outcomes.values()}
-    raise typer.Exit(130 if results.pending else 1 if "crashed" in statuses else 2 if "refused" in statuses else 0)
+    raise typer.Exit(INTERRUPTED if results.pending else exit_status(statuses))
 
 
-def parse_seeds(text: str) -> list[int]:
-    seeds: set[int] = set()
-    for part in text.split(","):
-        match = re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", part)
-        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not 0 < len(span) <= MAX_RUNS:
-            raise InputError(
-                f"--seeds takes numbers and rising ranges of at most {MAX_RUNS}, such as 0,2,5-7; not {text!r}"
-            )
-        seeds.update(span)
-    return sorted(seeds)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _scan_pending(results: "Results", jobs: int) -> None:
-    from capsule_nav.benchmark.runs import Outcome, scan
-    from capsule_nav.benchmark.workers import in_workers
+def _scan_pending(results: "Results", workers: "Workers") -> None:
+    from capsule_nav.benchmark.runs import Outcome
     from capsule_nav.cli.progress import scan_progress
 
     total, said = len(results.runs), {""}
     if results.outcomes:
-        print(f"Resuming: {len(results.outcomes)} of {total} runs are done")
+        older = len(results.by_other_versions)
+        print(
+            f"Resuming: {len(results.outcomes)} of {total} runs are done" + bool(older) * f", {older} by other versions"
+        )
     try:
-        with scan_progress() as progress, closing(in_workers(scan, results.pending, jobs)) as ended:
+        with scan_progress() as progress, closing(workers.run(results.pending)) as ended:
             progress(f"{total} runs", len(results.outcomes) / max(total, 1))
-            for run, answer in ended:
-                outcome = answer or Outcome("crashed", "the worker process died")
+            for run, failure in ended:
+                outcome = Outcome(*failure) if failure else Outcome.read(run)
                 results.add(run, outcome)
                 problem = "" if outcome.summary else f"{outcome.status}: {run.source.name}: {outcome.detail}"
                 if problem not in said:
@@ -128,21 +115,3 @@ def _scan_pending(results: "Results", jobs: int) -> None:
                 progress(f"{total} runs", len(results.outcomes) / total)
     except KeyboardInterrupt:
         print(f"Interrupted with {len(results.pending)} runs to do; the same command resumes them", file=sys.stderr)
-
-
-def _print(table: "Table") -> None:
-    import rich.console
-    import rich.table
-
-    from capsule_nav.report.page import cell
-
-    if not table.rows:
-        return
-    grid = rich.table.Table(
-        title=table.title, caption=table.note, box=None, title_justify="left", caption_justify="left"
-    )
-    for name in table.rows[0]:
-        grid.add_column(name, overflow="fold")
-    for row in table.rows:
-        grid.add_row(*map(cell, row.values()))
-    rich.console.Console(markup=False, width=None if sys.stdout.isatty() else 200).print(grid)

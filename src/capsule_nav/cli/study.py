@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from capsule_nav.cli.cohort_options import JobsOption, RayOption
 from capsule_nav.cli.options import RigOption, SeedOption, check_writable
-from capsule_nav.cli.train import StepsOption, ThreadsOption, check_installed
+from capsule_nav.cli.train import StepsOption, ThreadsOption, check_installed, exit_on_failure, trained
 from capsule_nav.errors import InputError
 from capsule_nav.learning.choices import Task
 
@@ -28,17 +29,17 @@ def transfer(
     minutes: Annotated[float | None, typer.Option(help="For each SAC and DQN training. Default: 15.")] = None,
     trials: Annotated[int, typer.Option(min=1, max=100, help="For each policy and stomach.")] = 10,
     threads: ThreadsOption = 1,
+    jobs: JobsOption = None,
+    ray: RayOption = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the page and data of a finished study.")] = False,
 ) -> None:
     """Train PPO, SAC and DQN on one stomach, with and without landmarks, and try them on others, as the paper does."""
     check_installed()
-    from rich.console import Console
-    from rich.table import Table
-
     from capsule_nav.anatomy.generator import generate_stomach
     from capsule_nav.anatomy.loading import load_stomach
-    from capsule_nav.cli.progress import scan_progress
-    from capsule_nav.learning.transfer import study_trainings, study_transfer
+    from capsule_nav.benchmark.dispatch import Workers
+    from capsule_nav.cli.tables import print_table
+    from capsule_nav.learning.transfer import TransferJob, study_trainings
     from capsule_nav.learning.transfer_report import DATA, PAGE, tables, verdict, write_report
     from capsule_nav.settings.rig import load_rig
 
@@ -53,14 +54,15 @@ def transfer(
             raise InputError("two of the stomachs have the same file name")
     else:
         unseen = {f"generated {index}": generate_stomach(index, settings) for index in range(GENERATED_STOMACHS)}
-    with scan_progress() as progress:
-        results = study_transfer(trainings, unseen, out, trials, threads, progress)
+    studied = [
+        TransferJob(each, out / f"{each.task}-{each.algorithm}-{each.seed}", threads, stomachs=unseen, trials=trials)
+        for each in trainings
+    ]
+    results = list(trained(studied, Workers(jobs, ray, threads)).values())
+    exit_on_failure(results)
     write_report(out, results)
-    for block in tables(results):
-        table = Table(*block.rows[0], title=block.title, caption=block.note)
-        for row in block.rows:
-            table.add_row(*map(str, row.values()))
-        Console().print(table)
+    for table in tables(results):
+        print_table(table)
     print(f"{verdict(results).text}\nReport: {out / PAGE}")
 
 

@@ -52,16 +52,25 @@ class Training:
 
 
 def train_policy(
-    training: Training, folder: Path, threads: int = 1, progress: Callable[[float], None] = lambda share: None
+    training: Training,
+    folder: Path,
+    threads: int = 1,
+    progress: Callable[[float], None] = lambda share: None,
+    local_rig: Rig | None = None,
 ) -> Status:
-    """Leaves policy.onnx in the folder. Goes on from the last checkpoint there, if it is not finished."""
+    """Leaves policy.onnx in the folder. Goes on from the last checkpoint there, if it is not finished.
+
+    `local_rig` is the training's, with its files where a worker on another machine has them.
+    """
     status, recipe = open_folder(folder, training.request), training.recipe
     torch.set_num_threads(threads)
     if status.finished and (folder / files.POLICY).exists():
         return status
     torch.distributions.Distribution.set_default_validate_args(False)  # it would scan every batch twice more
     discrete = training.algorithm == Algorithm.DQN
-    batch = make_batch(training.task, recipe.environments, training.rig, recipe.stomachs, discrete, threads)
+    batch = make_batch(
+        training.task, recipe.environments, local_rig or training.rig, recipe.stomachs, discrete, threads
+    )
     env = Sb3Env(batch, ends_are_final=training.task == Task.COVERAGE or recipe.boundary_is_final)
     model = _resumed(training, env, folder) if (folder / files.CHECKPOINT).exists() else new_model(training, env)
     write_status(folder, status)  # only now, so that a refused recipe claims no folder

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from capsule_nav.errors import InputError
+from capsule_nav.settings.files import overlaid
+from capsule_nav.settings.rig import load_rig
 
 FORMAT_VERSION = 1
 STATUS, CHECKPOINT, REPLAY, POLICY, CURVES = (
@@ -45,7 +47,9 @@ def open_folder(folder: Path, request: dict[str, Any]) -> Status:
         raise InputError(f"{folder / STATUS}: not the record of a training") from error
     if status.format_version != FORMAT_VERSION:
         raise InputError(f"{folder / STATUS}: has format {status.format_version}, not {FORMAT_VERSION}")
-    if changed := [key for key in request if status.request.get(key) != request[key]]:
+    # Settings that the rig has gained since the training began count as their defaults.
+    asked = overlaid({"rig": load_rig().model_dump(mode="json")}, status.request)
+    if changed := [key for key in request if asked.get(key) != request[key]]:
         raise InputError(f"{folder}: holds a training that differs in {', '.join(changed)}; name another folder")
     return status
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from capsule_nav.anatomy.stomach import Stomach
+from capsule_nav.benchmark.jobs import Here, relocated
 from capsule_nav.learning.choices import Algorithm, Task
 from capsule_nav.learning.paper_env import PaperEnv
-from capsule_nav.learning.policy_training import LEARNERS, Training, train_policy
+from capsule_nav.learning.policy_training import LEARNERS, Training
 from capsule_nav.learning.recipe import load_recipe
+from capsule_nav.learning.sweep import TrainingJob
 from capsule_nav.learning.tasks import training_stomach
 from capsule_nav.learning.training_folder import CHECKPOINT, Status
 from capsule_nav.settings.rig import Rig
@@ -65,15 +66,26 @@ def run_trials(envs: Sequence[PaperEnv], act: Callable[[Array], Array]) -> list[
     return trials
 
 
-def _try_out(training: Training, folder: Path, stomachs: Mapping[str, Stomach], count: int) -> dict[str, list[Trial]]:
-    """PPO and SAC draw their actions as in training: they lean on that noise, and stall without it. DQN is greedy."""
-    rig, landmarks, discrete = training.rig, training.task == Task.PAPER, training.algorithm == Algorithm.DQN
-    stomachs = {HOME: training_stomach(rig), **stomachs}
-    envs = [PaperEnv(rig, stomach, count, landmarks, discrete, start_seed=1) for stomach in stomachs.values()]
-    model = LEARNERS[training.algorithm].load(folder / CHECKPOINT)
-    model.set_random_seed(training.seed)
-    trials = run_trials(envs, lambda observations: model.predict(observations, deterministic=discrete)[0])
-    return dict(zip(stomachs, trials, strict=True))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TransferJob(TrainingJob):
+    """A training, and then its trials."""
+
+    stomachs: Mapping[str, Stomach]
+    trials: int
+
+    def work(self, here: Here) -> Result:
+        status = super().work(here)
+        return Result(self.training, status, self._try_out(relocated(self.training.rig, here), here(self.path)))
+
+    def _try_out(self, rig: Rig, folder: Path) -> dict[str, list[Trial]]:
+        """PPO and SAC draw their actions as in training: without that noise they stall. DQN is greedy."""
+        landmarks, discrete = self.training.task == Task.PAPER, self.training.algorithm == Algorithm.DQN
+        stomachs = {HOME: training_stomach(rig), **self.stomachs}
+        envs = [PaperEnv(rig, stomach, self.trials, landmarks, discrete, start_seed=1) for stomach in stomachs.values()]
+        model = LEARNERS[self.training.algorithm].load(folder / CHECKPOINT)
+        model.set_random_seed(self.training.seed)
+        trials = run_trials(envs, lambda observations: model.predict(observations, deterministic=discrete)[0])
+        return dict(zip(stomachs, trials, strict=True))
 
 
 def study_trainings(rig: Rig, seeds: Sequence[int], steps: int | None, minutes: float | None) -> list[Training]:
@@ -84,21 +96,3 @@ def study_trainings(rig: Rig, seeds: Sequence[int], steps: int | None, minutes: 
         )
         for name, task, seed in product(ALGORITHMS, (Task.PAPER, Task.VANILLA), seeds)
     ]
-
-
-def study_transfer(
-    trainings: Sequence[Training],
-    stomachs: Mapping[str, Stomach],
-    folder: Path,
-    trials: int,
-    threads: int,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
-) -> list[Result]:
-    """Each training has its own folder within this one, from which it resumes."""
-    results = []
-    for training in trainings:
-        name = f"{training.task}-{training.algorithm}-{training.seed}"
-        status = train_policy(training, folder / name, threads, partial(progress, f"Training {name}"))
-        progress(f"Trying {name}", 0.0)
-        results.append(Result(training, status, _try_out(training, folder / name, stomachs, trials)))
-    return results
