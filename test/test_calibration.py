@@ -10,13 +10,14 @@ from typer.testing import CliRunner
 from capsule_nav.benchmark.localization_study import track
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.errors import InputError
+from capsule_nav.learning.pose_examples import pose_examples
 from capsule_nav.localization.pose_tracker import PoseTracker
 from capsule_nav.localization.sweep import Sweep, read_sweep, write_sweep
 from capsule_nav.localization.sweep_fit import fit_sweep
 from capsule_nav.magnetics.calibration import load_calibration, nominal_calibration, save_calibration
 from capsule_nav.settings.rig import load_rig
 from capsule_nav.sim.calibration_sweep import simulated_sweep, uncalibrated
-from capsule_nav.sim.scripted_bench import ScriptedBench, wandering_flight
+from capsule_nav.sim.scripted_bench import Magnets, ScriptedBench, wandering_flight
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,16 @@ def test_tracking_needs_the_file_that_the_rig_names(rig, hidden, found, tmp_path
     fixes = track(PoseTracker(load_rig(tmp_path / "rig.yaml")), events)
     assert np.mean([np.linalg.norm(fix.position - poses(fix.time)[:3]) for fix in fixes]) < 0.001
     assert not any(track(PoseTracker(rig), events[:50]))
+
+
+def test_training_and_the_scripted_bench_suit_a_rig_that_names_its_calibration(rig, found, tmp_path):
+    save_calibration(found, tmp_path / "bench.yaml")
+    calibrated = rig.changed({"array": {"calibration": tmp_path / "bench.yaml"}})
+    images = (pose_examples(each, np.random.default_rng(0), 5, lambda: None)[0] for each in (rig, calibrated))
+    np.testing.assert_array_equal(*images)
+    magnets = Magnets.drawn(calibrated, np.random.default_rng(0))
+    np.testing.assert_allclose(magnets.epm_moment, found.epm_moment, atol=1.5)
+    assert magnets.capsule_moment == found.capsule_moment
 
 
 def test_reports_a_dead_sensor(rig, sweep):

@@ -31,7 +31,7 @@ RECORDING_NOISE = 10e-6  # about what a dipole leaves unexplained in the real re
 def cold_start_rows(rig: Rig, count: int = 1000, seed: int = 0) -> list[Row]:
     """Random hover poses, each with hidden errors of its own and a tracker that has seen nothing."""
     rng, calibration = np.random.default_rng(seed), load_calibration(rig)
-    network, starts = PoseNetwork(SHIPPED_NETWORK, calibration), starts_over(calibration)
+    network, starts = PoseNetwork(rig.array.network or SHIPPED_NETWORK, calibration), starts_over(calibration)
     poses = random_poses(rig, rng, count)
     found: dict[str, list[Array]] = defaultdict(list)
     for pose, angles in zip(poses, hover_angles(rig, poses), strict=True):

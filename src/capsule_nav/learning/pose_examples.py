@@ -18,6 +18,7 @@ DEAD_SHARE = 0.02  # of the sensors
 
 def pose_examples(rig: Rig, rng: np.random.Generator, count: int, advance: Callable[[], None]) -> tuple[Array, Array]:
     """Images (count, 3, rows, columns) and poses (count, 6) in the array's frame. A list of sensors is one row."""
+    rig = rig.changed({"array": {"calibration": None}})  # the network serves every bench that has this layout
     calibration = nominal_calibration(rig)
     model = FrameModel(rig, calibration)
     poses = random_poses(rig, rng, count)

@@ -10,6 +10,7 @@ from scipy.interpolate import CubicSpline
 from capsule_nav.arm.kinematics import ArmModel, arm_model, forward, in_base, inverse
 from capsule_nav.errors import InputError
 from capsule_nav.jit import kernel
+from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.dipole import MU0_OVER_4PI
 from capsule_nav.magnetics.inversion import moment_direction, offset_for_force
 from capsule_nav.settings.rig import GRAVITY, Rig
@@ -32,11 +33,11 @@ class Magnets:
 
     @classmethod
     def drawn(cls, rig: Rig, rng: np.random.Generator) -> "Magnets":
-        hidden = rig.hidden_errors
-        strength = rig.epm.moment * (1.0 + rig.disturbances.epm_moment) * rng.normal(1.0, hidden.epm_moment)
-        direction = normalized(np.array([1.0, *rng.normal(0.0, hidden.epm_angle, 2)]))
-        position = rng.normal((0.0, 0.0, rig.epm.mount_distance), hidden.epm_position)
-        return cls(position, strength * direction, rig.capsule.moment)
+        hidden, known = rig.hidden_errors, load_calibration(rig)
+        size = math.hypot(*known.epm_moment)
+        strength = size * (1.0 + rig.disturbances.epm_moment) * rng.normal(1.0, hidden.epm_moment)
+        direction = normalized(known.epm_moment / size + (0.0, *rng.normal(0.0, hidden.epm_angle, 2)))
+        return cls(rng.normal(known.epm_position, hidden.epm_position), strength * direction, known.capsule_moment)
 
 
 class ScriptedBench:
