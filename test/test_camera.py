@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 
 from capsule_nav.anatomy.wall import clearance
-from capsule_nav.optics import OPTICAL_TO_CAPSULE, LensPose, camera_model, in_cone, pixel_rays, square_image
+from capsule_nav.optics import (
+    OPTICAL_TO_CAPSULE,
+    LensPose,
+    camera_model,
+    in_cone,
+    lens_facing,
+    pixel_rays,
+    square_image,
+)
 from capsule_nav.perception.frame_check import FrameCheck
 from capsule_nav.signals import CameraFrame
 from capsule_nav.sim.camera import SimulatedCamera
@@ -77,12 +85,15 @@ def test_exposure_settles_in_a_few_frames_and_hides_the_distance(rig, sphere):
     assert near[-1] == pytest.approx(far, rel=0.05)
 
 
-def test_the_pylorus_is_dark_and_the_fundus_bluish(rig, stomach):
-    camera = filming(rig, stomach)
-    usual = np.median(camera.albedo_at(stomach.vertices[::50]), axis=0)
-    fundus, antrum = camera.albedo_at(np.array([stomach.fundus, stomach.antrum]))
-    assert antrum[2] < 0.35 * usual[2]
-    assert fundus[0] / fundus[2] > 1.2 * usual[0] / usual[2]
+def test_the_pylorus_is_dark_and_the_fundus_bluish(rig, sphere):
+    def middle_over_rim(landmark):
+        centre, heading = sphere.mesh.centroid, landmark - sphere.mesh.centroid
+        image = filming(rig, sphere).render(lens_facing(rig, centre - heading / 2, heading, (0.3, 0.5, 1)), 0.0)[0]
+        return image[70:74, 126:130].mean(axis=(0, 1)) / image[40:104, [96, 160]].mean(axis=(0, 1))
+
+    fundus, antrum = map(middle_over_rim, (sphere.fundus, sphere.antrum))
+    assert antrum[2] < 0.6
+    assert fundus[0] > 1.1 * fundus[2]
 
 
 @pytest.mark.parametrize("kind", ["bubbles", "markers"])

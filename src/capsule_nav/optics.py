@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from capsule_nav.settings.rig import Rig
-from capsule_nav.vectors import Array, normalized
+from capsule_nav.vectors import Array, as_vec, cross, normalized, unit
 
 OPTICAL_TO_CAPSULE = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 VIEW_SIZE = 144  # perception works on a square of this many pixels, whatever the camera's resolution
@@ -81,6 +81,13 @@ class LensPose:
 def lens_pose(rig: Rig, centre: Array, rotation: Array) -> LensPose:
     """From the capsule's centre and its rotation, capsule to base."""
     return LensPose(centre + rig.capsule.half_length * rotation[:, 0], rotation @ OPTICAL_TO_CAPSULE)
+
+
+def lens_facing(rig: Rig, centre: Array, heading: Array, up: Array) -> LensPose:
+    """From the capsule's centre, its camera axis and roughly its z axis, of any length."""
+    ahead = unit(as_vec(heading))
+    left = unit(cross(as_vec(up), ahead))
+    return lens_pose(rig, centre, np.array([ahead, left, cross(ahead, left)]).T)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from capsule_nav.anatomy.stomach import Stomach
-from capsule_nav.optics import LensPose, View, camera_model, in_cone, lens_pose, square_image
+from capsule_nav.optics import LensPose, View, camera_model, in_cone, lens_facing, square_image
 from capsule_nav.perception.depth import DepthEstimator
 from capsule_nav.perception.depth_network import DEPTH_SIZE
 from capsule_nav.runs import folder
@@ -22,7 +22,7 @@ from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.settings.rig import Rig
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.sim.camera import SimulatedCamera
-from capsule_nav.vectors import Array, normalized
+from capsule_nav.vectors import Array
 
 RANGE = 0.06  # pixels count where the true depth is at most this
 PERIOD = 0.1  # between the frames that a scan estimates depth from
@@ -101,21 +101,22 @@ def fly_blind(rig: Rig, stomach: Stomach, seed: int) -> Trajectory:
         return Trajectory.read(Path(place) / folder.TRAJECTORY)
 
 
-def _lens(rig: Rig, centre: Array, heading: Array, up: Array) -> LensPose:
-    ahead, left = normalized(heading), normalized(np.cross(up, heading))
-    return lens_pose(rig, centre, np.column_stack([ahead, left, np.cross(ahead, left)]))
+def true_lens_at(rig: Rig, flight: Trajectory, row: int) -> LensPose:
+    return lens_facing(rig, flight.position[row], flight.heading[row], flight.up[row])
+
+
+def estimated_view(rig: Rig, flight: Trajectory, row: int, image: Array) -> View:
+    lens = lens_facing(rig, flight.estimate[row], flight.estimated_heading[row], flight.estimated_up[row])
+    return View(float(flight.time[row]), square_image(image), lens, float(flight.roll_sigma[row]))
 
 
 def filmed(rig: Rig, stomach: Stomach, flight: Trajectory, rng: np.random.Generator) -> Iterator[Shot]:
     """Rendered from the true poses, and labelled with the poses that localisation estimated."""
     camera = SimulatedCamera(rig, stomach, rng)
     for row in np.searchsorted(flight.time, np.arange(0, flight.time[-1], PERIOD) - 1e-6):
-        if not np.isfinite(flight.estimate[row]).all():
-            continue
-        now = float(flight.time[row])
-        image, depth = camera.render(_lens(rig, flight.position[row], flight.heading[row], flight.up[row]), now)
-        lens = _lens(rig, flight.estimate[row], flight.estimated_heading[row], flight.estimated_up[row])
-        yield View(now, square_image(image), lens, float(flight.roll_sigma[row])), at_depth_pixels(depth)
+        if np.isfinite(flight.estimate[row]).all():
+            image, depth = camera.render(true_lens_at(rig, flight, row), float(flight.time[row]))
+            yield estimated_view(rig, flight, row, image), at_depth_pixels(depth)
 
 
 def scan_shots(rig: Rig, stomach: Stomach, seed: int, rng: np.random.Generator) -> list[Shot]:
@@ -132,12 +133,19 @@ def through_jpeg(shots: Iterable[Shot], quality: int) -> list[Shot]:
     return [(replace(view, image=after_jpeg(view.image, quality)), depth) for view, depth in shots]
 
 
+def as_720p(view: View) -> Array:
+    """Enlarged by a whole factor, so that the view comes back unchanged, at the cost of a real frame."""
+    return np.pad(
+        cv2.resize(view.image, (720, 720), interpolation=cv2.INTER_NEAREST_EXACT), ((0, 0), (280, 280), (0, 0))
+    )
+
+
 def seconds_from_720p(rig: Rig, shots: list[Shot]) -> Array:
-    """The CPU time from each frame to its depth. The frames are these views enlarged, which costs the same."""
+    """The CPU time from each frame to its depth."""
     estimator, seconds = DepthEstimator(rig), []
     for view, _ in shots:
-        frame = np.pad(square_image(view.image, 720), ((0, 0), (280, 280), (0, 0)))
+        frame = as_720p(view)
         start = time.process_time()
-        estimator.estimate(View(view.time, square_image(frame), view.lens, view.roll_sigma))
+        estimator.estimate(replace(view, image=square_image(frame)))
         seconds.append(time.process_time() - start)
     return np.array(seconds)

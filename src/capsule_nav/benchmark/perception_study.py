@@ -4,12 +4,11 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from capsule_nav.anatomy.stomach import Stomach
-from capsule_nav.benchmark.depth_study import Shot
-from capsule_nav.optics import LensPose, camera_model, in_cone, pixel_rays, square_image
+from capsule_nav.benchmark.depth_study import Shot, as_720p, true_lens_at
+from capsule_nav.optics import camera_model, in_cone, pixel_rays, square_image
 from capsule_nav.perception.depth import DepthEstimator
 from capsule_nav.perception.identification import identify_by_shape
 from capsule_nav.perception.landmarks import LandmarkFinder
@@ -17,8 +16,6 @@ from capsule_nav.perception.templates import NAMES, load_templates
 from capsule_nav.runs.template_making import pixel_showing
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.settings.rig import Rig
-from capsule_nav.signals import TrueState
-from capsule_nav.sim.film import true_lens
 from capsule_nav.vectors import Array
 
 METHODS = ("paper", "fused")
@@ -47,10 +44,7 @@ def study_flight(rig: Rig, stomach: Stomach, flight: Trajectory, shots: Iterable
     ends = dict(zip(NAMES, (stomach.fundus, stomach.antrum), strict=True))
     frames = []
     for small, true_depth in shots:
-        # Enlarged by a whole factor, the view comes back unchanged, at the cost of a real 720p frame.
-        large = cv2.resize(small.image, (720, 720), interpolation=cv2.INTER_NEAREST_EXACT)
-        large = np.pad(large, ((0, 0), (280, 280), (0, 0)))
-        laps = _laps()
+        large, laps = as_720p(small), _laps()
         next(laps)
         view, shrinking = replace(small, image=square_image(large)), next(laps)
         depth, estimating = estimator.estimate(view), next(laps)
@@ -58,7 +52,8 @@ def study_flight(rig: Rig, stomach: Stomach, flight: Trajectory, shots: Iterable
         match, matching = identify_by_shape(view.image, templates), next(laps)
         seconds = {"paper": matching, "fused": fusing, "with depth": estimating + fusing}
 
-        lens, model = _true_lens_at(rig, flight, view.time), camera_model(rig).square(len(true_depth))
+        lens = true_lens_at(rig, flight, int(np.searchsorted(flight.time, view.time)))
+        model = camera_model(rig).square(len(true_depth))
         wall = lens.to_base(pixel_rays(model) * true_depth[..., None])
         shows = {name: in_cone(model) & (np.linalg.norm(wall - ends[name], axis=-1) < _REACH[name]) for name in NAMES}
         near = [name for name in NAMES if np.linalg.norm(ends[name] - lens.position) <= NEAR]
@@ -108,12 +103,6 @@ def _laps() -> Iterator[float]:
         now = time.process_time()
         yield now - last
         last = now
-
-
-def _true_lens_at(rig: Rig, flight: Trajectory, moment: float) -> LensPose:
-    row = np.searchsorted(flight.time, moment)
-    parts = flight.position, flight.heading, flight.up, flight.epm, flight.epm_axis
-    return true_lens(rig, TrueState(moment, *(part[row] for part in parts)))
 
 
 def _is_on(outline: Array, mask: Array) -> bool:

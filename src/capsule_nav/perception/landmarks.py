@@ -26,8 +26,6 @@ _MOST_TRACKS = 8  # for each landmark
 class Sighting:
     name: str
     outline: Array  # (n, 2) columns and rows of the view's image
-    hu_distance: float
-    confidence: float  # from 0 to 1, of this frame alone
     position: Array  # in the base frame, from this frame alone
 
 
@@ -85,9 +83,7 @@ class LandmarkFinder:
             track.add(seen, match.confidence, normalized(candidate.centre))
             tracks.sort(key=lambda other: -other.support)
             if track is tracks[0] and track.support > _CONFIRMED:
-                sightings.append(
-                    Sighting(match.name, match.outline, match.hu_distance, match.confidence, seen.position)
-                )
+                sightings.append(Sighting(match.name, match.outline, seen.position))
         return sightings
 
 

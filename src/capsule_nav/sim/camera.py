@@ -3,17 +3,15 @@
 import math
 
 import numpy as np
-import trimesh
 from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
-from scipy.spatial import KDTree
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.optics import LensPose, camera_model
 from capsule_nav.settings.rig import Rig
 from capsule_nav.sim.appearance import draw_appearance
 from capsule_nav.sim.imager import Imager
-from capsule_nav.sim.mucosa import NORMAL, SIDE, albedos, noise_table, wall_chart
+from capsule_nav.sim.mucosa import NORMAL, SIDE, noise_table, wall_chart
 from capsule_nav.sim.shading import shade
 from capsule_nav.sim.wall_marks import draw_marks
 from capsule_nav.vectors import Array, as_vec
@@ -53,14 +51,6 @@ class SimulatedCamera:
     def picture(self, radiance: Array, time: float) -> Array:
         """What the sensor makes of linear BGR radiance at the pixels within the cone, row by row."""
         return self._imager.picture(np.ascontiguousarray(radiance, np.float32), time, self.appearance.sensor, self._rng)
-
-    def albedo_at(self, points: Array) -> Array:
-        """Linear BGR from 0 to 1, at (n, 3) points of the wall."""
-        points, mesh = np.ascontiguousarray(points, np.float64), self._stomach.mesh
-        faces = KDTree(mesh.triangles_center).query(points)[1]
-        weights = np.nan_to_num(trimesh.triangles.points_to_barycentric(mesh.triangles[faces], points)).clip(-1, 2)
-        look = self.appearance.tissue, self.marks, noise_table(), self._chart
-        return albedos(*look, self._faces[faces], weights, points).clip(0, 1)
 
     def _trace(self, lens: LensPose) -> tuple[Array, Array]:
         rays = self._imager.rays @ lens.rotation.T.astype(np.float32)

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from capsule_nav.optics import LensPose, lens_pose
+from capsule_nav.optics import LensPose, lens_facing
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import CameraFrame, TrueState
 from capsule_nav.vectors import Array
@@ -27,4 +25,4 @@ class Film:
 
 
 def true_lens(rig: Rig, truth: TrueState) -> LensPose:
-    return lens_pose(rig, truth.position, np.column_stack([truth.heading, np.cross(truth.up, truth.heading), truth.up]))
+    return lens_facing(rig, truth.position, truth.heading, truth.up)

@@ -157,17 +157,3 @@ def surface(
         slope = add_scaled(slope, unit(offset), _profile_at(profiles, mark, out, SLOPE))
         gloss += _profile_at(profiles, mark, out, GLOSS)
     return albedo, unit(add(normal, cross(normal, cross(normal, slope)))), max(gloss, 0.0)
-
-
-@kernel
-def albedos(
-    tissue: Tissue, marks: Marks, table: Array, chart: Array, triangles: Array, weights: Array, points: Array
-) -> Array:
-    """At `points`, which lie at these barycentric `weights` of these `triangles`."""
-    colours = np.empty((len(points), 3))
-    for i in range(len(points)):
-        place = (triangles[i, 0], triangles[i, 1], triangles[i, 2], weights[i, 1], weights[i, 2])
-        colours[i, 0], colours[i, 1], colours[i, 2] = surface(tissue, marks, table, chart, place, row(points, i), 5e-4)[
-            0
-        ]
-    return colours
