@@ -56,8 +56,8 @@ class Scan:
     def namespace(self):
         return self.said().partition("topics are under ")[2].partition("\n")[0] or "/capsule_nav"
 
-    def operate(self, request):
-        done = subprocess.run([*COMMAND, request, "--namespace", self.namespace], capture_output=True, text=True)
+    def operate(self, *request):
+        done = subprocess.run([*COMMAND, *request, "--namespace", self.namespace], capture_output=True, text=True)
         return done.returncode, (done.stdout + done.stderr).strip()
 
     @contextmanager

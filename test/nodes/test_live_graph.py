@@ -51,6 +51,8 @@ def test_nothing_moves_unasked_and_a_fault_latches_until_reset(running, tmp_path
 
         assert scan.operate("arm") == (0, "emulated: arming")
         scan.wait_until(lambda: "Armed." in scan.said())
+        refusal = "error: the goal is refused: the arm waits for the start"
+        scan.wait_until(lambda: scan.operate("goto", "--live", "--point=-0.56,0,0.1") == (2, refusal))
         assert len(scan.flight().time) == 0
         assert scan.operate("start") == (0, "emulated: scanning")
         scan.fly_for(1.5)
@@ -61,6 +63,7 @@ def test_nothing_moves_unasked_and_a_fault_latches_until_reset(running, tmp_path
     assert (first["fault"], first["operation"]["emulator"]["starts"]) == ("second-publisher", [])
     assert any(readers.read_command(each).speeds[0] == 1 for each in scan.bagged(topics.COMMAND, "attempt-1"))
     assert not scan.bagged(topics.SENT, "attempt-1")
+    assert folder.read_summary(scan.out)["forecast"] == first["forecast"]
 
     # The nodes have retreated the EPM by themselves, with their command dead.
     flight, job = scan.flight(), folder.read_job(scan.out)

@@ -1,5 +1,7 @@
 """The `capsule-nav` command. Command modules import the heavy libraries only when they run, so help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -82,6 +84,8 @@ def main() -> None:
     interrupt_safely()
     # The matrices are small: BLAS threads would only spin against the planner's and other processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # imports make a million objects that stay, and each collection would walk them
+    atexit.register(gc.freeze)  # and so would the exit
     try:
         # With no arguments, or only a group's name, typer's "error" is the help.
         sys.exit(app(standalone_mode=False))

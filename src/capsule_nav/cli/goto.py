@@ -50,7 +50,7 @@ def goto(
     if live:
         _check_live(context, len(points))
         with reaching(namespace, network):
-            from capsule_nav.nodes.goals import send
+            from capsule_nav.nodes.goal_sender import send
 
             print(send(namespace, points[0], frame))
         return
@@ -68,7 +68,6 @@ def goto(
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.runs import folder
     from capsule_nav.runs.goto import checked_goal, random_goals, run_goals
-    from capsule_nav.runs.interrupts import noted_interrupts
     from capsule_nav.runs.job import ScanJob
 
     settings = rig_in(rig, medium)
@@ -76,11 +75,11 @@ def goto(
     loaded = loaded_stomach(stomach, settings, seed, label, units, volume, lay_flat, actual)
     choices = ScanOptions(seed, PlannerName.OPTIMIZER, controller, profile, perception=perception)
     job = ScanJob(settings, loaded.stomach, choices, loaded.summary, loaded.actual, from_file=loaded.from_file)
-    with scan_progress() as progress, noted_interrupts() as interrupts:
+    with scan_progress() as progress:
         progress("Preparing", 0.0)
         goals = [checked_goal(job, np.array(each), frame) for each in points]
         goals += random_goals(job.stomach, random, np.random.default_rng([seed, 5]))
-        summary = run_goals(job, goals, hold, out, overwrite, progress, interrupts)
+        summary = run_goals(job, goals, hold, out, overwrite, progress)
     for goal in summary.get("goals", ()):
         print(_line(goal))
     reached = sum(goal["reached"] for goal in summary.get("goals", ()))

@@ -34,7 +34,6 @@ def goto(
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.runs import folder
     from capsule_nav.runs.goto import random_goals, run_goals
-    from capsule_nav.runs.interrupts import noted_interrupts
     from capsule_nav.runs.job import ScanJob
 
     settings, flights = rig_in(rig, medium), {}
@@ -45,16 +44,14 @@ def goto(
     for number in range(1, len(sources) + 1):
         folder.check_free(out / str(number), overwrite)
     loaded = [source.load(settings) for source in sources]
-    with scan_progress() as progress, noted_interrupts() as interrupts:
+    with scan_progress() as progress:
         for index, count in enumerate(shares(targets, len(sources))):
             progress("Flying", index / len(sources))
             choices = ScanOptions(seed + index, PlannerName.OPTIMIZER, profile=profile, perception=perception)
             job = ScanJob(settings, loaded[index].stomach, choices, loaded[index].summary)
             goals = random_goals(job.stomach, count, np.random.default_rng([seed, index]))
             run = out / str(index + 1)
-            flights[f"{run} ({sources[index].name})"] = run_goals(
-                job, goals, HOLD, run, overwrite, interrupts=interrupts
-            )
-            if interrupts:
+            summary = flights[f"{run} ({sources[index].name})"] = run_goals(job, goals, HOLD, run, overwrite)
+            if summary["status"] == "interrupted":
                 raise typer.Exit(EXIT_STATUS["interrupted"])
     print(*findings(flights), sep="\n")

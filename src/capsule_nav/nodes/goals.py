@@ -1,20 +1,15 @@
-"""Both ends of the goal topic."""
+"""Takes goals off their topic, checks their stamps and frames, and answers each."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Point, PointStamped
 from std_msgs.msg import Header
 
 from capsule_nav.bags import readers
 from capsule_nav.bags.topics import GOAL, GOAL_ANSWER
 from capsule_nav.errors import InputError
 from capsule_nav.nodes import messages
-from capsule_nav.nodes.port import Port, qos, topic_name
-from capsule_nav.nodes.services import ANSWERING, FINDING, operator_node
+from capsule_nav.nodes.port import Port
 from capsule_nav.planning.goals import Goal, described, goal_at, goal_frames
 from capsule_nav.planning.scan_planner import ScanPlanner
 from capsule_nav.runs.job import ScanJob
@@ -22,7 +17,6 @@ from capsule_nav.signals import ScanStatus
 from capsule_nav.vectors import Array
 
 FRESH = 2.0  # s either side of the clock within which a goal's stamp must lie
-POLL = 0.05
 
 
 class GoalDesk:
@@ -77,31 +71,3 @@ class GoalDesk:
         self._port.publish(GOAL_ANSWER, answer)
         if refusal:
             self._port.node.get_logger().warning(text)
-
-
-def send(namespace: str, point: Sequence[float], frame: str) -> str:
-    """Returns the answer. Raises InputError if the goal is refused, or no scan is there."""
-    with operator_node(namespace) as node:
-        answers: list[DiagnosticArray] = []
-        node.create_subscription(DiagnosticArray, GOAL_ANSWER.name, answers.append, qos(GOAL_ANSWER))
-        publisher = node.create_publisher(PointStamped, topic_name(GOAL, namespace), qos(GOAL))
-        deadline = time.monotonic() + FINDING
-        # The recorder listens too, and may be found first.
-        while not (
-            "planner"
-            in (names := [info.node_name for info in node.get_subscriptions_info_by_topic(publisher.topic_name)])
-            and publisher.get_subscription_count() >= sum(name in ("planner", "recorder") for name in names)
-        ):
-            if time.monotonic() > deadline:
-                raise InputError(f"no scan takes goals in {namespace}; is it running, on this host and ROS_DOMAIN_ID?")
-            time.sleep(POLL)
-        header = Header(stamp=node.get_clock().now().to_msg(), frame_id=frame)
-        publisher.publish(PointStamped(header=header, point=messages.xyz(Point, point)))
-        deadline = time.monotonic() + ANSWERING
-        while not (ours := [answer.status[0] for answer in answers if answer.header.stamp == header.stamp]):
-            if time.monotonic() > deadline:
-                raise InputError("the scan did not answer the goal, and may yet fly to it")
-            rclpy.spin_once(node, timeout_sec=POLL)
-        if ours[0].level != messages.OK:
-            raise InputError(ours[0].message)
-        return ours[0].message

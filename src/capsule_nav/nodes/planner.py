@@ -8,12 +8,13 @@ import numpy as np
 
 from capsule_nav.bags import readers, topics
 from capsule_nav.nodes import messages
+from capsule_nav.nodes.goals import GoalDesk
 from capsule_nav.nodes.inputs import PerceptFollower, arm_at, next_capsule
 from capsule_nav.nodes.lifeline import INTERRUPTED, Assignment
 from capsule_nav.nodes.port import Port
 from capsule_nav.planning.scan_planner import ScanPlanner
 from capsule_nav.reference import Reference
-from capsule_nav.safety.operation import FLYING
+from capsule_nav.safety.operation import FLYING, goal_hindrance
 from capsule_nav.signals import ArmState, CapsuleState, Percept
 
 STARTED = (*FLYING, "landing")
@@ -36,8 +37,9 @@ def run(port: Port, assignment: Assignment) -> None:
 class _PlannerNode:
     def __init__(self, port: Port, assignment: Assignment) -> None:
         self._port, self._assignment, self._percepts = port, assignment, PerceptFollower(port)
-        self._operation: dict[str, Any] = {"state": "idle", "retreat": None, "requests": [], "steering": None}
-        self._obeyed, self._references = 0, 0
+        self._operation: dict[str, Any] = dict.fromkeys(("fault", "retreat", "steering"))
+        self._operation |= {"state": "idle" if port.live else "scanning", "requests": []}
+        self._goals, self._obeyed, self._references = GoalDesk(port, assignment.job), 0, 0
 
     def new_planner(self) -> ScanPlanner:
         def report(share: float) -> None:
@@ -66,8 +68,10 @@ class _PlannerNode:
             stamp, capsule, arm, percept = self._next_cycle()
             if self._operation["retreat"] == INTERRUPTED:
                 port.idle()  # Ctrl-C is no fault, and the planner would soon find one
+            self._goals.pass_on(planner, stamp, self._hindrance())  # first, so that a pause cancels them
             self._obey(planner)
             planner.update(capsule, arm, percept)
+            self._goals.answer(planner.status)
             reference: Reference | None = None if planner.reference is published else planner.reference
             if reference is not None:
                 published, self._references = reference, self._references + 1
@@ -88,8 +92,12 @@ class _PlannerNode:
     def _wait_for(self, *states: str) -> tuple[int, CapsuleState | None, ArmState, Percept | None]:
         while True:
             cycle = self._next_cycle()
+            self._goals.turn_away(self._hindrance() or "the scan is still being planned")
             if self._operation["state"] in states:
                 return cycle
+
+    def _hindrance(self) -> str | None:
+        return goal_hindrance(self._operation["state"], self._operation["fault"])
 
     def _obey(self, planner: ScanPlanner) -> None:
         operation = self._operation

@@ -29,7 +29,7 @@ Graph = dict[str, NodeSpec]
 
 UNBAGGED = (t.COVERAGE, t.FLOWN, t.NOTES, t.PREVIEW)
 VIEW_TOPICS = (t.STOMACH, t.PATH_MARKER, t.CAPSULE_MARKER, *UNBAGGED, *([t.TF] if HAS_TF else []))
-OPEN_TOPICS = (t.DIAGNOSTICS, t.JOY, t.TF)  # which other programs may publish
+OPEN_TOPICS = (t.DIAGNOSTICS, t.JOY, t.GOAL, t.TF)  # which other programs may publish
 
 _CAMERA, _ESTIMATE = (t.IMAGE, t.CAMERA_INFO), (t.TRACKING, t.CAPSULE)
 _SIMULATED = (t.CLOCK, t.JOINTS, t.FIELD, t.CYCLE, t.TRUTH, *_CAMERA, t.CAMERA_CYCLE)
@@ -67,7 +67,9 @@ def _stack(live: bool) -> Graph:
     nodes = {
         "localization": NodeSpec("stack:localization", _ESTIMATE, (t.JOINTS, t.FIELD, *percept)),
         "perception": NodeSpec("perception:run", (*percept, t.LANDMARKS, t.DIAGNOSTICS), (*_ESTIMATE, t.IMAGE), LATER),
-        "planner": NodeSpec("planner:run", (t.SAMPLES, t.REFERENCE, t.STATUS), (*cycle, t.OPERATION), SOON),
+        "planner": NodeSpec(
+            "planner:run", (t.SAMPLES, t.REFERENCE, t.STATUS, t.GOAL_ANSWER), (*cycle, t.OPERATION, t.GOAL), SOON
+        ),
         "controller": NodeSpec("stack:controller", (t.TWIST,), (*cycle, t.STATUS, t.SAMPLES)),
         "arm": NodeSpec("stack:arm", (t.WANTED,), (t.TWIST, t.JOINTS, *percept)),
         SAFETY: NodeSpec("safety:run", (t.COMMAND, t.OPERATION, t.DIAGNOSTICS), (t.WANTED, *cycle, t.STATUS, t.JOY)),

@@ -108,6 +108,9 @@ class View:
         text = "\n".join([*self._state, f"{seen.mean():.1%} seen"])
         notes = [_note(now, "state", text, positions.max(axis=0), FAULT_COLOUR if status.fault else WHITE)]
         notes += (_note(now, name, name, mark.position, WHITE) for name, mark in self._landmarks.items())
+        for goal in (goal for goal in status.goals if goal.point):
+            notes.append(_note(now, f"goal {goal.number}", f"goal {goal.number}", goal.point, FLOWN_COLOUR))
+            notes[-1].action = Marker.DELETE if goal.is_over else Marker.ADD
         self._port.publish(topics.NOTES, MarkerArray(markers=notes))
 
 
@@ -118,7 +121,8 @@ def _note(time: float, name: str, text: str, position: Any, colour: ColorRGBA) -
 
 
 def _state(status: ScanStatus) -> list[str]:
-    return [status.phase, *filter(None, [status.fault]), *status.alerts]
+    goals = (": ".join(filter(None, [f"goal {goal.number} {goal.state}", goal.cause])) for goal in status.goals)
+    return [status.phase, *filter(None, [status.fault]), *status.alerts, *goals]
 
 
 def _cloud(time: float, positions: Any, colours: Any) -> PointCloud2:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from capsule_nav.arm.description import robot_description
-from capsule_nav.bags.topics import NAMESPACE
+from capsule_nav.bags.topics import GOAL, NAMESPACE
 from capsule_nav.errors import InputError
 from capsule_nav.settings.rig import Rig
 
@@ -45,8 +45,11 @@ def viewer_arguments(folder: Path, rig: Rig, namespace: str, sim_time: bool) -> 
     parameters, layout = folder / "parameters.yaml", folder / "view.rviz"
     values = {"use_sim_time": sim_time, "robot_description": robot_description(rig), "publish_frequency": 50.0}
     parameters.write_text(yaml.safe_dump({"/**": {"ros__parameters": values}}), "utf-8")
-    layout.write_text(LAYOUT.read_text("utf-8").replace(f"{NAMESPACE}/", f"{namespace}/"), "utf-8")
     # Only the host's first scan has the global topics.
+    goal = GOAL.name if namespace == NAMESPACE else namespace + GOAL.name
+    layout.write_text(
+        LAYOUT.read_text("utf-8").replace(f"{NAMESPACE}/", f"{namespace}/").replace(GOAL.name, goal), "utf-8"
+    )
     moved = [] if namespace == NAMESPACE else [f"/{name}:={namespace}/{name}" for name in ("clock", "tf", "tf_static")]
     common = ["--ros-args", *(word for rule in (f"__ns:={namespace}", *moved) for word in ("--remap", rule))]
     return {

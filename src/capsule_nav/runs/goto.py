@@ -1,6 +1,6 @@
 """A flight to some goals in the twin, from the check of each to the run folder."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from capsule_nav.planning.approach import ranked_viewpoints
 from capsule_nav.planning.goals import Goal, described, goal_at, goal_frames, spot_near
 from capsule_nav.planning.itinerary import Itinerary
 from capsule_nav.runs import folder
+from capsule_nav.runs.interrupts import noted_interrupts
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.preparation import prepare
 from capsule_nav.runs.scan import Progress, run_scan
@@ -41,14 +42,14 @@ def run_goals(
     out: Path,
     overwrite: bool = False,
     progress: Progress = lambda stage, share: None,
-    interrupts: Sized = (),
 ) -> folder.Summary:
-    """Holds each goal for `hold` seconds."""
+    """Holds each goal for `hold` seconds. Ctrl-C ends the flight, and the folder keeps what was flown."""
     prepare(job, out, overwrite, lambda note: None, {"goals_asked": len(goals)})
     itinerary = Itinerary(job.scene, goals, hold, job.options.perception)
 
     def flying(stage: str, share: float) -> None:
         progress(*(("Flying", itinerary.share_sent) if stage == "Scanning" else (stage, share)))
 
-    run_scan(job, out, flying, interrupts, itinerary)
+    with noted_interrupts() as interrupts:
+        run_scan(job, out, flying, interrupts, itinerary)
     return folder.read_summary(out)
