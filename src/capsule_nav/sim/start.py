@@ -17,6 +17,7 @@ from capsule_nav.sim.dynamics import LONGEST_TICK, STATE, State, TwinModel, adva
 from capsule_nav.vectors import ZERO, Array, heading_of, load, norm, store, sub
 
 SETTLING_TICKS = 150
+FREE_STAGES, DAMPED_STAGES = 8, 8
 
 
 def start_states(rig: Rig, model: TwinModel, wall: Wall, rng: np.random.Generator, count: int = 1) -> Array:
@@ -38,25 +39,31 @@ def start_states(rig: Rig, model: TwinModel, wall: Wall, rng: np.random.Generato
     states.heading = [heading_of(yaw, 0.0) for yaw in rng.uniform(-math.pi, math.pi, count)]
     states.keel = 0, 0, -1
     for state in states:
-        if not _settle(model, wall, state, rig.bench.start_distance):
+        if not _settle(model, wall, state, rig.bench.start_distance, rig.medium == "air"):
             raise InputError("the arm cannot reach its start; check bench.start_distance and bench.stomach_position")
     return states
 
 
 @kernel
-def _settle(model: TwinModel, wall: Wall, state: State, distance: float) -> bool:
+def _settle(model: TwinModel, wall: Wall, state: State, distance: float, in_air: bool) -> bool:
     """Let the capsule sink and come to rest, first with no magnet and then with the EPM in place."""
-    for stage in range(8):
+    for stage in range(FREE_STAGES + DAMPED_STAGES * in_air):
         state.wrench_gain = min(stage, 1.0)
         if not _hang_epm_above(model, state, distance, stage < 2):
             return False
         for _ in range(SETTLING_TICKS):
             advance(model, wall, state, LONGEST_TICK)
             state.time = 0.0
+            # In air it would roll to and fro for minutes, so it is stopped at the bottom of each swing.
+            if stage >= FREE_STAGES and state.velocity[2] > 0.0:
+                store(state.velocity, 0, ZERO)
+                store(state.spin, 0, ZERO)
         drift = norm(sub(capsule_centre(model, state), (state.epm[0], state.epm[1], state.epm[2] - distance)))
         if stage > 1 and drift < 0.002 and norm(load(state.velocity, 0)) < 2e-4:
             break
     store(state.spin, 0, ZERO)
+    if in_air:
+        store(state.velocity, 0, ZERO)
     return True
 
 
