@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -20,7 +21,7 @@ from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly
 from capsule_nav.settings.changes import self_scored_because
 from capsule_nav.settings.scan import ScanOptions
-from capsule_nav.signals import ScanStatus
+from capsule_nav.signals import Percept, Placement, Registration, ScanStatus
 
 MARKUP = '</script><img src=x onerror="alert(1)"> & {{ 7 * 7 }} é'
 
@@ -200,3 +201,69 @@ def test_missed_caps_of_a_sphere_have_their_known_areas_and_places():
     assert [large.area, small.area] == pytest.approx(2 * np.pi * radius * np.array([0.01, 0.002]), rel=0.05)
     assert large.position == pytest.approx([0, 0, -radius], abs=0.004)
     assert missed_patches(stomach, points, np.zeros(len(height), bool)) == []
+
+
+def on_the_bench(step, sigma=0.0, **more):
+    """A step without the truth, whose estimate has this much more uncertainty."""
+    covariance = step.capsule.covariance + sigma**2 * np.diag([1, 0, 0, 0, 0, 0])
+    return replace(step, truth=[], capsule=replace(step.capsule, covariance=covariance), **more)
+
+
+def test_wall_from_uncertain_poses_is_uncertain_and_not_seen(tmp_path, job, steps):
+    bench, flown = replace(job, backend="hardware"), steps[:600]
+    recorded(tmp_path / "sure", bench, map(on_the_bench, flown)).finish()
+    recorded(tmp_path / "half", bench, map(on_the_bench, flown[:300])).finish()
+    doubted = [on_the_bench(step, 0.002 * (index >= 300)) for index, step in enumerate(flown)]
+    recorded(tmp_path / "doubted", bench, doubted).finish()
+    sure, half, summary = (folder.read_summary(tmp_path / name) for name in ("sure", "half", "doubted"))
+    assert sure["uncertain_share"] == 0 and summary["uncertain_share"] > 0.2
+    assert summary["coverage"] == pytest.approx(half["coverage"], abs=0.002)
+    assert summary["coverage"] + summary["uncertain_share"] == pytest.approx(sure["coverage"])
+    page = Page(tmp_path / "doubted" / "report.html")
+    assert f"{100 * summary['uncertain_share']:.2f} % of the wall is uncertain" in page.text
+    assert '"Uncertain wall"' in page.source
+
+
+def test_nothing_counts_as_seen_on_a_planned_wall_that_is_not_there(tmp_path, job, steps):
+    alerted = ScanStatus("ended", "anatomy-mismatch", ("anatomy-mismatch",))
+    flown = [*map(on_the_bench, steps[:400]), on_the_bench(steps[400], status=alerted)]
+    recorded(tmp_path, replace(job, backend="hardware"), flown).finish()
+    summary = folder.read_summary(tmp_path)
+    assert summary["coverage"] == 0 and summary["uncertain_share"] > 0.1
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_registered_wall_is_stored_once(tmp_path, job, steps, killed):
+    found = Percept(0.0, None, {}, Registration(1, Placement(shift=np.array([0.004, 0, 0])), job.stomach.top))
+    flown = [on_the_bench(step, percept=found) for step in steps[:200]]
+    writer = recorded(tmp_path, replace(job, backend="hardware"), flown)
+    folder.rebuild(tmp_path) if killed else writer.finish()
+    stored = folder.read_job(tmp_path)
+    assert stored.actual.mesh.bounds - job.stomach.mesh.bounds == pytest.approx(
+        np.tile([0.004, 0, 0], (2, 1)), abs=1e-6
+    )
+    for file in tmp_path.glob("*.stl"):
+        os.utime(file, (0, 0))
+    folder.rebuild(tmp_path)
+    assert [file.stat().st_mtime for file in tmp_path.glob("*.stl")] == [0, 0]
+
+
+def test_a_folder_of_format_1_opens_whole(run):
+    summary = folder.read_summary(run) | {"format_version": 1}
+    for name in ("unreachable_share", "reachable_coverage", "uncertain_share", "estimated_uncertain_share"):
+        del summary[name]
+    del summary["configuration"]["tether"], summary["configuration"]["camera"]["pose_tolerance"]
+    (run / "run.json").write_text(json.dumps(summary))
+    rows = (run / "trajectory.csv").read_text().splitlines()
+    (run / "trajectory.csv").write_text("".join(row.rpartition(",")[0] + "\n" for row in rows))
+    assert folder.rebuild(run) == summary
+    assert f"Wall seen{100 * summary['coverage']:.2f} %" in Page(run / "report.html").text
+
+
+def test_a_cameras_password_is_not_stored(tmp_path, job):
+    rig = job.rig.changed({"devices": {"camera_source": "rtsp://me:secret@camera.example/live?key=secret"}})
+    folder.create(tmp_path, replace(job, rig=rig))
+    folder.rebuild(tmp_path)
+    for name in ("run.json", "report.html"):
+        text = (tmp_path / name).read_text().replace(get_plotlyjs(), "")
+        assert "rtsp://camera.example/live" in text and "secret" not in text

@@ -1,13 +1,14 @@
 """Scores a flight: coverage, errors, and the margin to each limit."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from capsule_nav.anatomy.coverage import WallPoints, first_seen, sample_wall, time_to_cover
+from capsule_nav.anatomy.coverage import WallPoints, sample_wall, time_to_cover
 from capsule_nav.anatomy.stomach import REGIONS, Stomach
+from capsule_nav.anatomy.thin_folds import Poses, Spans, ThinFolds
 from capsule_nav.anatomy.wall import Wall, with_peristalsis
 from capsule_nav.runs.margins import Margin, MarginLog
 from capsule_nav.runs.trajectory import SHARED_ROWS, Trajectory
@@ -18,8 +19,6 @@ SCORING_POINTS = 60_000
 HOVER_GAP = 0.001
 HALF_EXPOSURE = 1 / 60
 LONGEST_STEP = 0.1  # between rows; a longer one is a gap in a recording, in which nothing counts as seen
-
-Spans = Sequence[tuple[float, float]]  # the times in which the camera showed nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ def score(
     `tolerance` is for a flight whose capsule columns hold the estimate: the most `view_sigma` that counts as certain.
     """
     wall = with_peristalsis(wall, rig.disturbances.peristalsis)
-    tally, log = _Tally(rig, wall, sample_wall(stomach, SCORING_POINTS)), MarginLog(rig, wall, stomach.top)
+    tally, log = _Tally(rig, stomach, wall, SCORING_POINTS), MarginLog(rig, wall, stomach.top)
     totals: defaultdict[str, Array] = defaultdict(lambda: np.zeros(2))  # each figure's sum and count
     for piece, fresh, unseen in _pieces(flight, blind):
         doubtful = () if tolerance is None else _doubtful_spans(piece, tolerance)
@@ -75,7 +74,7 @@ def estimated_coverage(
     rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory, blind: Spans, tolerance: float
 ) -> tuple[float, float]:
     """The seen and the uncertain share from the estimates alone, as on a real bench."""
-    tally = _Tally(rig, wall, sample_wall(stomach, SCORING_POINTS // 3))
+    tally = _Tally(rig, stomach, wall, SCORING_POINTS // 3)
     for piece, _, unseen in _pieces(flight, blind):
         if (known := np.isfinite(piece.estimate[:, 0])).sum() >= 2:
             poses = piece.time[known], piece.estimate[known], piece.estimated_heading[known]
@@ -88,20 +87,20 @@ def coverage_at(times: Array, seen_at: Array) -> Array:
 
 
 class _Tally:
-    def __init__(self, rig: Rig, wall: Wall, points: WallPoints) -> None:
-        self._rig, self._wall, self.points = rig, wall, points
-        self.seen_at, self._in_view = np.full(len(points.positions), np.inf), np.zeros(len(points.positions), bool)
+    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, count: int) -> None:
+        self.points = sample_wall(stomach, count)
+        self._folds = ThinFolds(rig, stomach, wall, self.points)
+        self.seen_at, self._in_view = np.full(count, np.inf), np.zeros(count, bool)
 
     @property
     def uncertain(self) -> Array:
         return self._in_view & np.isinf(self.seen_at)
 
-    def add(self, poses: tuple[Array, Array, Array], blind: Spans, doubtful: Spans) -> None:
-        """`poses` are times, centres and headings."""
-        seen_at = first_seen(self._rig, self._wall, self.points, *poses, blind)
+    def add(self, poses: Poses, blind: Spans, doubtful: Spans) -> None:
+        seen_at = self._folds.first_seen(poses, blind)
         self._in_view |= np.isfinite(seen_at)
         if doubtful:
-            seen_at = first_seen(self._rig, self._wall, self.points, *poses, [*blind, *doubtful])
+            seen_at = self._folds.first_seen(poses, [*blind, *doubtful])
         self.seen_at = np.minimum(self.seen_at, seen_at)
 
 
