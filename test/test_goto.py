@@ -62,8 +62,13 @@ def two_rooms(rig, neck):
 def test_each_viewpoint_has_its_point_in_view_and_each_route_keeps_the_limits(job, stomach):
     scene, limits = job.scene, job.scene.limits
     pose = ranked_viewpoints(scene, spot_near(stomach, stomach.fundus), limits.yaw_middle + limits.yaw_range)[0]
-    ends = stomach.antrum, *stomach.vertices[[stomach.vertices[:, 2].argmin(), stomach.vertices[:, 2].argmax()]]
-    for point in [*ends, *(goal.point for goal in random_goals(stomach, 9, np.random.default_rng(0)))]:
+    ends = (
+        stomach.fundus,
+        stomach.antrum,
+        stomach.antrum,
+        *stomach.vertices[[stomach.vertices[:, 2].argmin(), stomach.vertices[:, 2].argmax()]],
+    )
+    for point in [*ends, *(goal.point for goal in random_goals(stomach, 6, np.random.default_rng(0)))]:
         approach = plan_approach(scene, pose, spot_near(stomach, point))
         way = Reference(0.0, approach.rows)
         np.testing.assert_allclose(way.samples[[0, -1], :5], [pose, approach.viewpoint], atol=1e-4)

@@ -9,7 +9,7 @@ import typer
 
 from capsule_nav.cli import options
 from capsule_nav.errors import InputError
-from capsule_nav.settings.scan import ControllerName, PlannerName, ProfileName, ScanOptions
+from capsule_nav.settings.scan import LIVE_BACKENDS, ControllerName, PlannerName, ProfileName, ScanOptions
 
 if TYPE_CHECKING:
     from capsule_nav.anatomy.loading import LoadedStomach
@@ -72,7 +72,7 @@ def scan(
     from capsule_nav.safety.readiness import check_hardware_rig
     from capsule_nav.sim.gazebo.install import check_gazebo
 
-    nodes, on_devices = ros or backend != Backend.TWIN, backend in (Backend.EMULATED, Backend.HARDWARE)
+    nodes, on_devices = ros or backend != Backend.TWIN, backend in LIVE_BACKENDS
     mistakes = {
         "--real-time, --network and --rviz are for the nodes; add --ros": (real_time or network or rviz) and not nodes,
         "--gui is for --backend gazebo": gui and backend != Backend.GAZEBO,

@@ -7,6 +7,7 @@ import typer
 
 from capsule_nav.cli.options import MediumOption, OverwriteOption, PerceptionOption, RigOption, SeedOption
 from capsule_nav.cli.scan import EXIT_STATUS, rig_in
+from capsule_nav.cli.study_stomachs import StomachsArgument, study_sources
 from capsule_nav.settings.scan import PlannerName, ProfileName, ScanOptions
 
 GENERATED_STOMACHS = 5
@@ -15,9 +16,7 @@ HOLD = 1.0
 
 def goto(
     out: Annotated[Path, typer.Option(help="Gets a run folder for each stomach, numbered from 1.")],
-    stomachs: Annotated[
-        list[Path] | None, typer.Argument(help="Meshes or label maps, or folders of them. Default: generated ones.")
-    ] = None,
+    stomachs: StomachsArgument = None,
     targets: Annotated[int, typer.Option(min=1, max=10_000, help="In all, shared among the stomachs.")] = 100,
     rig: RigOption = None,
     seed: SeedOption = 0,
@@ -30,17 +29,13 @@ def goto(
     import numpy as np
 
     from capsule_nav.benchmark.goto_study import findings, shares
-    from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile, stomach_files
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.runs import folder
     from capsule_nav.runs.goto import random_goals, run_goals
     from capsule_nav.runs.job import ScanJob
 
     settings, flights = rig_in(rig, medium), {}
-    sources: list[Source] = [] if stomachs else [Generated(index) for index in range(GENERATED_STOMACHS)]
-    for path in stomachs or []:
-        sources += stomach_files(path, None, None, None) if path.is_dir() else [StomachFile(path)]
-    sources = sources[:targets]
+    sources = study_sources(stomachs, GENERATED_STOMACHS)[:targets]
     for number in range(1, len(sources) + 1):
         folder.check_free(out / str(number), overwrite)
     loaded = [source.load(settings) for source in sources]

@@ -52,6 +52,7 @@ JPEG_QUALITY = 95
 LANDMARK_COLOUR = ColorRGBA(r=1.0, g=0.8, b=0.0, a=0.8)
 
 _SENSOR = np.dtype([(name, "<f4") for name in "xyz"] + [(name, "<f8") for name in ("bx", "by", "bz", "age")], True)
+_COLOURED = np.dtype([(name, "<f4") for name in ("x", "y", "z", "rgb")])
 _SAMPLE = np.dtype([(name, "<f8") for name in REFERENCE_NAMES])
 
 
@@ -102,6 +103,12 @@ def write_command(command: JointCommand, label: str = BASE, now: float | None = 
 def write_frame(frame: ArrayFrame, sensors: Array) -> PointCloud2:
     """`sensors` are their places in the array's frame."""
     return _cloud(header(frame.time, ARRAY_FRAME), _SENSOR, np.column_stack([sensors, frame.field, frame.age]))
+
+
+def write_coloured(time: float, positions: Array, colours: Array) -> PointCloud2:
+    """`colours` are 0xRRGGBB. By PCL's convention, their bytes are declared as a float."""
+    rows = np.column_stack([positions.astype("<f4"), colours.astype("<u4").view("<f4")])
+    return _cloud(header(time), _COLOURED, rows)
 
 
 def write_image(frame: CameraFrame) -> CompressedImage:

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 from capsule_nav.bags import topics as t
 from capsule_nav.bags.topics import Topic
+from capsule_nav.settings.scan import LIVE_BACKENDS
 
 HAS_TF = find_spec("tf2_msgs") is not None
-LIVE_BACKENDS = ("emulated", "hardware")  # on the wall clock; the others step in lockstep
 SERVICES = ("arm", "start", "pause", "resume", "abort", "reset")
 RECORDER, SAFETY, EMULATOR = "recorder", "safety", "emulator"
 END_OF_BAG = "end of the bag"  # the source that a player names in its last camera cycle

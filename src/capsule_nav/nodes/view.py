@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 from geometry_msgs.msg import Point, Vector3
-from sensor_msgs.msg import Image, PointCloud2, PointField
+from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -34,13 +34,6 @@ FLOWN_COLOUR = ColorRGBA(r=1.0, g=0.8, b=0.1, a=1.0)
 FAULT_COLOUR = ColorRGBA(r=1.0, g=0.25, b=0.2, a=1.0)
 WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 SEEN_RGB, UNSEEN_RGB = 0x30B8A0, 0xE06040
-
-_CLOUD = np.dtype([("xyz", "<f4", 3), ("rgb", "<u4")])
-# By PCL's convention, the colour's bytes are declared as a float.
-_CLOUD_FIELDS = [
-    PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-    for index, name in enumerate(("x", "y", "z", "rgb"))
-]
 
 
 class View:
@@ -100,7 +93,8 @@ class View:
     def _show_progress(self, now: float, status: ScanStatus) -> None:
         self._coverage.update()
         positions, seen, self._state = self._coverage.points.positions, self._coverage.seen, _state(status)
-        self._port.publish(topics.COVERAGE, _cloud(now, positions, np.where(seen, SEEN_RGB, UNSEEN_RGB)))
+        colours = np.where(seen, SEEN_RGB, UNSEEN_RGB)
+        self._port.publish(topics.COVERAGE, messages.write_coloured(now, positions, colours))
         if len(self._flown) > 1:
             flown = _marker(now, Marker.LINE_STRIP, FLOWN_COLOUR, (0.001, 0, 0))
             flown.points = list(self._flown)
@@ -123,21 +117,6 @@ def _note(time: float, name: str, text: str, position: Any, colour: ColorRGBA) -
 def _state(status: ScanStatus) -> list[str]:
     goals = (": ".join(filter(None, [f"goal {goal.number} {goal.state}", goal.cause])) for goal in status.goals)
     return [status.phase, *filter(None, [status.fault]), *status.alerts, *goals]
-
-
-def _cloud(time: float, positions: Any, colours: Any) -> PointCloud2:
-    cloud = np.empty(len(positions), _CLOUD)
-    cloud["xyz"], cloud["rgb"] = positions, colours
-    return PointCloud2(
-        header=messages.header(time),
-        height=1,
-        width=len(cloud),
-        fields=_CLOUD_FIELDS,
-        point_step=cloud.itemsize,
-        row_step=cloud.nbytes,
-        data=array.array("B", cloud.tobytes()),
-        is_dense=True,
-    )
 
 
 def _preview(frame: CameraFrame) -> Image:

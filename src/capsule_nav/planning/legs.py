@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from capsule_nav.anatomy.coverage import WallPoints, first_seen
+from capsule_nav.anatomy.coverage import WallPoints, camera_view, first_seen
 from capsule_nav.anatomy.wall import clearance, is_clear
-from capsule_nav.planning.limits import WALL_GAP
+from capsule_nav.perception.registration import doubting_the_camera
+from capsule_nav.planning.course import Course
+from capsule_nav.planning.lookout import LANDMARKS, Lookout
 from capsule_nav.planning.manoeuvres import look_round, set_down
 from capsule_nav.planning.optimizer import SECOND_LOOK, Optimizer
 from capsule_nav.planning.pacing import reference_rows
 from capsule_nav.planning.path import Path, path_through
+from capsule_nav.planning.route import turning_places
 from capsule_nav.planning.scene import Scene, Seen
 from capsule_nav.planning.tour import spread_waypoints, tour
 from capsule_nav.planning.viewpoints import make_room
@@ -44,6 +47,15 @@ class Outlook:
     blind: Sequence[tuple[float, float]]
     reference: Reference
     rng: np.random.Generator
+
+    @classmethod
+    def of(cls, course: Course, lookout: Lookout, flown: Array, rng: np.random.Generator) -> Self:
+        """With the landmarks where the camera has found them, and its view as far as the registration is trusted."""
+        found = lookout.percept.landmarks if lookout.percept else {}
+        stomach = replace(course.scene.stomach, **{name: found[name].position for name in LANDMARKS if name in found})
+        rig = doubting_the_camera(course.scene.rig, course.placed.planned.stomach, course.placed.placement)
+        scene = replace(course.scene, stomach=stomach, rig=rig, view=camera_view(rig))
+        return cls(scene, flown, lookout.blindness.spans(course.now), course.reference, rng)
 
     @property
     def pose(self) -> Array:
@@ -79,8 +91,6 @@ class Outlook:
         scene, limits = self.scene, self.scene.limits
         name = min(landmarks, key=lambda name: math.dist(getattr(scene.stomach, name), self.pose[:3]))
         landmark, waypoints = getattr(scene.stomach, name), spread_waypoints(scene)
-        roomy = limits._replace(clearance=scene.rig.capsule.half_length + WALL_GAP, half_span=0.0)
-        places = [make_room(scene.wall, roomy, as_vec(place), 0.0, 0.0)[0] for place in waypoints]
 
         def drawbacks(place: tuple[float, float, float]) -> tuple[bool, bool, float]:
             short_of_it = as_vec(landmark + 0.15 * (place - landmark))
@@ -88,7 +98,7 @@ class Outlook:
             hidden = not is_clear(scene.wall, place, short_of_it, 0.0, 0.0)
             return cramped, hidden, abs(math.dist(place, landmark) - LANDMARK_STANDOFF)
 
-        place = min(places, key=drawbacks)
+        place = min(turning_places(scene, waypoints), key=drawbacks)
         x, y, z = landmark - place
         stop = [*place, math.atan2(y, x), np.clip(math.atan2(z, math.hypot(x, y)), -limits.pitch, limits.pitch)]
         route = _off_the_wall(scene, tour(scene, self.pose, np.array([stop]), waypoints, self.rng))

@@ -16,11 +16,12 @@ from capsule_nav.planning.scene import Scene
 from capsule_nav.planning.tour import Roadmap, spread_waypoints
 from capsule_nav.planning.viewpoints import make_room
 from capsule_nav.reference import PITCH, YAW, Reference
-from capsule_nav.vectors import Array, as_vec
+from capsule_nav.vectors import Array, Vec, as_vec
 
 ITERATIONS, LEAST_SPANS, POSES = 80, 7, 40
 PACE = 0.6  # of a rough way, which gives it enough control points to bend
-UNIT = 0.01 * np.array([1.0, 1.0, 1.0, 1 / LEVER, 1 / LEVER])  # of the search's steps
+SHORTEST_SPAN, LONGEST_SPAN = 0.08, 60.0
+UNIT, STRETCH = 0.01 * np.array([1, 1, 1, 1 / LEVER, 1 / LEVER]), 0.1  # of the search: for a pose, and for log(span)
 # What a route may use of the plan's margins: to the wall and above the keep-out, of the winding, and of the pitch.
 LEAST_GAP, BELOW_FLOOR, PAST_YAW, PAST_PITCH = 0.0007, 0.35 * HOVER_MARGIN, 0.3 * WINDING_MARGIN, 0.03
 
@@ -34,12 +35,16 @@ def route(scene: Scene, start: Array, end: Array) -> Array | None:
     return None
 
 
+def turning_places(scene: Scene, waypoints: Array) -> list[Vec]:
+    """Each waypoint, moved towards where the capsule has room to turn."""
+    roomy = scene.limits._replace(clearance=scene.rig.capsule.half_length + WALL_GAP, half_span=0.0)
+    return [make_room(scene.wall, roomy, as_vec(place), 0.0, 0.0)[0] for place in waypoints]
+
+
 def _rough_ways(scene: Scene, start: Array, end: Array) -> Iterator[Array]:
     """The shortest, turning all along it. Then by way of the nearest place with room to turn, turning only there."""
-    waypoints, room = spread_waypoints(scene), scene.rig.capsule.half_length + WALL_GAP
-    roomy = scene.limits._replace(clearance=room, half_span=0.0)
-    places = [make_room(scene.wall, roomy, as_vec(place), 0.0, 0.0)[0] for place in waypoints[::2]]
-    places = [place for place in places if clearance(scene.wall, place, 0.0)[0] > room - WALL_GAP]
+    waypoints, room = spread_waypoints(scene), scene.rig.capsule.half_length
+    places = [place for place in turning_places(scene, waypoints[::2]) if clearance(scene.wall, place, 0.0)[0] > room]
     roadmap = Roadmap(scene, np.array([start[:3], end[:3], *places]), waypoints)
     if not np.isfinite(roadmap.distances[0, 1]):
         return
@@ -74,17 +79,20 @@ def _refined(scene: Scene, path: Path) -> Path:
     def changed(steps: Array) -> Path:
         controls = path.controls.copy()
         controls[TIED:-TIED] += UNIT * steps[1:].reshape(-1, len(UNIT))
-        return Path(controls, path.span * float(np.exp(0.1 * steps[0])))
+        return Path(controls, path.span * float(np.exp(STRETCH * steps[0])))
 
     def cost(steps: Array) -> tuple[float, Array]:
         tried, gradient, nearest = changed(steps), np.zeros_like(path.controls), np.zeros(0, np.int64)
         seconds, by_span = path_cost(
             scene.wall, scene.limits, nothing, tried.controls, tried.span, 1.0, 0, nearest, gradient
         )
-        return seconds, np.append(0.1 * by_span, UNIT * gradient[TIED:-TIED])
+        return seconds, np.append(STRETCH * by_span, UNIT * gradient[TIED:-TIED])
 
     steps = np.zeros(1 + path.controls[TIED:-TIED].size)
-    return changed(minimize(cost, steps, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x)
+    # A path that goes nowhere would otherwise shrink to no time at all.
+    bounds = [(np.log(SHORTEST_SPAN / path.span) / STRETCH, np.log(LONGEST_SPAN / path.span) / STRETCH)]
+    bounds += [(-np.inf, np.inf)] * (len(steps) - 1)
+    return changed(minimize(cost, steps, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": ITERATIONS}).x)
 
 
 def _keeps_limits(scene: Scene, rows: Array) -> bool:

@@ -11,9 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from capsule_nav.anatomy.coverage import camera_view, sample_wall
+from capsule_nav.anatomy.coverage import sample_wall
 from capsule_nav.anatomy.flown import FlownPoses
-from capsule_nav.perception.registration import doubting_the_camera
 from capsule_nav.planning.adjustments import restarted
 from capsule_nav.planning.course import REPLAN_DELAY, RESUME_DELAY, Course
 from capsule_nav.planning.departure import Departure, FirstPass
@@ -245,13 +244,7 @@ class ScanPlanner:
         return True
 
     def _outlook(self) -> Outlook:
-        course, percept = self._course, self._lookout.percept
-        found = {name: landmark.position for name, landmark in percept.landmarks.items()} if percept else {}
-        stomach = replace(course.scene.stomach, **{name: found[name] for name in LANDMARKS if name in found})
-        rig = doubting_the_camera(course.scene.rig, course.placed.planned.stomach, course.placed.placement)
-        scene = replace(course.scene, stomach=stomach, rig=rig, view=camera_view(rig))
-        blind = self._lookout.blindness.spans(course.now)
-        return Outlook(scene, self._flown.rows(), blind, course.reference, self._rng)
+        return Outlook.of(self._course, self._lookout, self._flown.rows(), self._rng)
 
     def _ask_for(self, plan: Callable[[], Leg], delay: float = REPLAN_DELAY) -> None:
         self._course.background.start(plan, self._append, self._course.now, delay)

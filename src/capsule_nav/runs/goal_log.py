@@ -30,7 +30,7 @@ class GoalLog:
     def add(self, step: Step) -> None:
         now = step.arm[-1].time
         for goal in step.status.goals:
-            unknown = {"asked_at": now, "reached": False, **dict.fromkeys(_MEASURES)}
+            unknown: Entry = {"asked_at": now, "reached": False, **dict.fromkeys(_MEASURES)}
             entry = self._entries[goal.number] = self._entries.get(goal.number, unknown) | asdict(goal)
             pose = step.truth[-1] if step.truth else step.capsule
             if goal.state == "holding" and goal.point and goal.viewpoint and pose:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 SHIPPED = "shipped"
+LIVE_BACKENDS = ("emulated", "hardware")  # on the wall clock; the others step in lockstep
 
 
 class PlannerName(StrEnum):
