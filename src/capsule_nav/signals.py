@@ -99,6 +99,7 @@ class Registration:
     placement: Placement
     top: float  # the most that its highest point can be, which the arm keeps clear of
     matches: bool = True  # false once no placement explains what the camera sees
+    same_shape: bool = True  # false once the wall has been seen to differ in one place, though the rest fits
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ import typer
 
 from capsule_nav.cli import options
 from capsule_nav.errors import InputError
+from capsule_nav.settings.abnormality import Abnormality
 from capsule_nav.settings.scan import LIVE_BACKENDS, ControllerName, PlannerName, ProfileName, ScanOptions
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ def scan(
     volume: options.VolumeOption = None,
     lay_flat: options.LayFlatOption = True,
     actual: options.ActualOption = None,
+    abnormality: Annotated[Abnormality | None, typer.Option(help="Give the stomach one; --seed sets how bad.")] = None,
+    unforeseen: Annotated[bool, typer.Option("--unforeseen", help="Plan without knowing of the abnormality.")] = False,
     rig: options.RigOption = None,
     backend: Annotated[Backend, typer.Option(help="All but the twin always run as nodes.")] = Backend.TWIN,
     ros: Annotated[bool, typer.Option("--ros", help="Run as separate ROS 2 nodes, and record a bag.")] = False,
@@ -61,6 +64,7 @@ def scan(
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Scan a stomach and write a run folder with a report."""
+    from capsule_nav.anatomy.abnormalities import with_abnormality
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.nodes.supervisor import check_ros, run_graph
     from capsule_nav.nodes.viewer import check_viewer
@@ -77,7 +81,9 @@ def scan(
         "--real-time, --network and --rviz are for the nodes; add --ros": (real_time or network or rviz) and not nodes,
         "--gui is for --backend gazebo": gui and backend != Backend.GAZEBO,
         "--fault and --operated are for --backend emulated": (fault or operated) and backend != Backend.EMULATED,
-        "--actual is for simulation": actual and backend == Backend.HARDWARE,
+        "--actual and --abnormality are for simulation": (actual or abnormality) and backend == Backend.HARDWARE,
+        "give --actual or --abnormality, not both": actual and abnormality,
+        "--unforeseen needs an --abnormality": unforeseen and not abnormality,
         "--backend hardware needs the stomach's file": stomach is None and backend == Backend.HARDWARE,
         "--planner optimizer uses no --policy": policy and planner == PlannerName.OPTIMIZER,
     }
@@ -95,6 +101,9 @@ def scan(
     folder.check_free(out, overwrite)
 
     loaded = loaded_stomach(stomach, settings, seed, label, units, volume, lay_flat, actual)
+    if abnormality:
+        loaded = with_abnormality(loaded, abnormality, seed, settings, foreseen=not unforeseen)
+        print(loaded.summary.rpartition("; ")[2].capitalize())
     profile = profile or (ProfileName.GENTLE if on_devices else ScanOptions.profile)
     policy_file = str(policy.resolve()) if policy else ScanOptions.policy
     choices = ScanOptions(seed, planner, controller, profile, policy_file, perception)

@@ -132,6 +132,7 @@ def write_percept(percept: Percept) -> DiagnosticArray:
     }
     values = {"trouble": percept.trouble, "landmarks": landmarks, **asdict(placement)}
     values |= {"revision": registration.revision, "top": registration.top, "matches": registration.matches}
+    values["same_shape"] = registration.same_shape
     return diagnostics(percept.time, "perception", percept.trouble or "seeing", WARN if percept.trouble else OK, values)
 
 

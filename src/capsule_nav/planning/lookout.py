@@ -39,8 +39,8 @@ class Lookout:
         self.percept = percept = percept or self.percept
         self.blindness.add(percept)
         blind = self.blindness.lasted(capsule.time)
-        if percept and not percept.registration.matches:
-            self._alert("anatomy-mismatch", ends=True)
+        if percept and not (percept.registration.matches and percept.registration.same_shape):
+            self._alert("anatomy-mismatch", ends=not percept.registration.matches)
         if not blind:
             self._sought = [name for name in self._sought if name != "sight"]
             for name in self.missing:
@@ -78,7 +78,7 @@ class Lookout:
     def _alert(self, name: str, ends: bool) -> None:
         if name not in self.alerts:
             self.alerts = (*self.alerts, name)
-            self.fault = self.fault or (name if ends else None)
+        self.fault = self.fault or (name if ends else None)
 
 
 def _should_show(scene: Scene, capsule: CapsuleState, name: str) -> bool:
