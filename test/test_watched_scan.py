@@ -120,9 +120,10 @@ def test_live_coverage_moves_with_the_registration_and_skips_blind_times(rig, ba
     stomach, shift = ball(0.04), np.array([0.03, 0.0, 0.0])
     coverage = LiveCoverage(ScanJob(rig, stomach, ScanOptions(), ""))
 
-    def hover(start, heading, registration, trouble=None):
+    def hover(start, heading, registration, trouble=None, sigma=0.0):
         for time in start + np.arange(25) / 50:
-            pose = SimpleNamespace(time=time, position=stomach.mesh.centroid + shift, heading=heading, lost=False)
+            pose = SimpleNamespace(time=time, position=stomach.mesh.centroid + shift, heading=np.array(heading))
+            pose.lost, pose.covariance = False, sigma**2 * np.eye(6)
             coverage.add(
                 SimpleNamespace(capsule=pose, reference=True, percept=Percept(time, trouble, {}, registration))
             )
@@ -135,3 +136,5 @@ def test_live_coverage_moves_with_the_registration_and_skips_blind_times(rig, ba
     ahead = hover(1.0, (0, 1, 0), found, "dark")
     assert len(ahead) > 100 and ahead[:, 0].min() > 0.03
     assert hover(1.5, (0, 1, 0), found)[:, 1].max() > 0.039
+    hover(2.0, (0, 0, 1), found, sigma=0.02)
+    assert hover(2.5, (-1, 0, 0), found)[:, 2].max() < 0.02 and hover(3.0, (-1, 0, 0), found)[:, 1].min() > -0.03

@@ -83,7 +83,7 @@ class RecordedScan(Contents):
         self.require(CONFIGURATION, otherwise="; or give the rig with --rig")
         try:
             summary = json.loads(self.first(CONFIGURATION).data)
-            known = summary["format_version"] == folder.FORMAT_VERSION and isinstance(summary["configuration"], dict)
+            known = summary["format_version"] in folder.READ_VERSIONS and isinstance(summary["configuration"], dict)
         except (ValueError, LookupError, TypeError):
             known = False
         if not known:

@@ -1,6 +1,5 @@
 """`capsule-nav replay`."""
 
-import signal
 import sys
 from dataclasses import replace
 from functools import partial
@@ -56,7 +55,6 @@ def replay(
     choices = Choices(
         rig, partial(_read_stomach, stomach, label, units) if stomach else None, remap or (), images, truth
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with scan_progress() as progress:
         progress("Reading the bag", 0.0)
         with RecordedScan(bag, choices) as scan:

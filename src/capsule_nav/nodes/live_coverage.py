@@ -4,19 +4,22 @@ import numpy as np
 
 from capsule_nav.anatomy.coverage import first_seen, sample_wall
 from capsule_nav.anatomy.flown import FlownPoses
+from capsule_nav.localization.precision import is_certain
 from capsule_nav.perception.blindness import Blindness
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
 from capsule_nav.signals import Placement
 
 POINTS = 12_000
+LOOK_BACK = 0.1
 
 
 class LiveCoverage:
     def __init__(self, job: ScanJob) -> None:
         self._job, self._blindness = job, Blindness(job.rig, job.options.perception)
         self._flown = FlownPoses()
-        self._revision, self._counted = 0, 0
+        self._doubts: list[tuple[float, float]] = []  # from the last certain pose to the next
+        self._revision, self._certain_at, self._doubting = 0, 0.0, False
         self._place(Placement())
 
     def add(self, step: Step) -> None:
@@ -24,15 +27,24 @@ class LiveCoverage:
         if step.percept is not None and step.percept.registration.revision != self._revision:
             self._revision = step.percept.registration.revision
             self._place(step.percept.registration.placement)
-        capsule = step.capsule
-        if capsule is not None and not capsule.lost and step.reference is not None:
+        if (capsule := step.capsule) is None or step.reference is None:
+            return
+        doubted, self._doubting = self._doubting, not is_certain(self._job.rig, capsule)
+        if not self._doubting:
+            if doubted:
+                self._doubts.append((self._certain_at, capsule.time))
+            self._certain_at = capsule.time
             self._flown.add(capsule.time, capsule.position, capsule.heading)
 
     def update(self) -> None:
         """Brings `seen` up to date, at a cost that goes with the poses added since the last call."""
-        poses, self._counted = self._flown.rows(max(self._counted - 2, 0)), len(self._flown)
+        # Of a hover, the row before the newest may be long past.
+        poses = self._flown.rows(max(self._counted - 2, 0))
+        poses[:1, 0] = np.maximum(poses[:1, 0], self._counted_at - LOOK_BACK)
+        self._counted, self._counted_at = len(self._flown), self._certain_at
         if len(poses) > 1:
-            flight, blind = (poses[:, 0], poses[:, 1:4], poses[:, 4:]), self._blindness.spans(poses[-1, 0])
+            flight = poses[:, 0], poses[:, 1:4], poses[:, 4:]
+            blind = [span for span in (*self._blindness.spans(poses[-1, 0]), *self._doubts) if span[1] > poses[0, 0]]
             self.seen |= np.isfinite(first_seen(self._job.rig, self._wall, self.points, *flight, blind))
 
     def _place(self, placement: Placement) -> None:
@@ -40,4 +52,4 @@ class LiveCoverage:
             sample_wall(self._job.stomach.moved(placement), POINTS),
             self._job.wall.moved(placement),
         )
-        self.seen, self._counted = np.zeros(POINTS, bool), 0
+        self.seen, self._counted, self._counted_at = np.zeros(POINTS, bool), 0, 0.0
