@@ -79,7 +79,8 @@ def with_abnormality(loaded: LoadedStomach, kind: Abnormality, seed: int, rig: R
     """If it is not `foreseen`, the scan is planned on the stomach without it."""
     stomach, description = abnormal_stomach(loaded.stomach, kind, seed)
     if foreseen:
-        return LoadedStomach(place_on_bench(stomach, rig, lay_flat=False), f"{loaded.summary}; given {description}")
+        placed = stomach if rig.bench.registration else place_on_bench(stomach, rig, lay_flat=False)
+        return LoadedStomach(placed, f"{loaded.summary}; given {description}")
     return replace(loaded, summary=f"{loaded.summary}; unknown to the plan, {description}", actual=stomach)
 
 

@@ -21,8 +21,9 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
 def run_row(run: Run, outcome: Outcome) -> Row:
-    # Where the reach was not recorded, all of the wall counts as reachable.
-    summary = outcome.summary and {"reachable_coverage": outcome.summary["coverage"]} | outcome.summary
+    summary = dict(outcome.summary)
+    if summary and summary.get("reachable_coverage") is None:  # not recorded, so all of the wall counts as reachable
+        summary["reachable_coverage"] = summary["coverage"]
     row: Row = {**run.case.names, "profile": run.case.profile.value, "stomach": run.source.name, "seed": run.seed}
     row |= {"status": outcome.status, "detail": outcome.detail}
     for column, metric in METRICS.items():

@@ -4,6 +4,7 @@ The planned pose stands until the evidence against it is clear, so that depth no
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.jit import kernel
 from capsule_nav.optics import View, camera_model, pixel_rays
+from capsule_nav.perception.shape_check import ShapeCheck
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import CapsuleState, Landmark, Placement, Registration
 from capsule_nav.vectors import Array, row, store
@@ -63,6 +65,7 @@ class Registrar:
         self._parameters, self._covariance = np.zeros(8), np.diag(PRIOR**2)
         self._sights: list[_Sight] = []
         self._resting: Array | None = None
+        self._shape = ShapeCheck()
         self._misfit, self._revised_at = 0.0, -np.inf
         self.registration = Registration(0, Placement(), stomach.top)
 
@@ -86,7 +89,8 @@ class Registrar:
                 NEW_VIEW_TURN
             ):
                 return
-        points = (pixel_rays(camera_model(self._rig).square(len(depth))) * depth[..., None])[depth < FARTHEST]
+        cloud, near = pixel_rays(camera_model(self._rig).square(len(depth))) * depth[..., None], depth < FARTHEST
+        points = cloud[near]
         if len(points) < POINTS_PER_VIEW:
             return
         rays = points[np.linspace(0, len(points) - 1, POINTS_PER_VIEW).astype(int)] @ view.lens.rotation.T
@@ -99,6 +103,14 @@ class Registrar:
             self._improve(sights, landmarks)
         if len(self._sights) >= FEWEST_VIEWS:
             self._revise(view.time)
+            self._check_shape(view.lens.position, cloud[::2, ::2][near[::2, ::2]] @ view.lens.rotation.T)
+
+    def _check_shape(self, lens: Array, rays: Array) -> None:
+        if self._shape.same_shape and len(rays):
+            grid = self._grid.moved(self._placement())
+            self._shape.add(lens, rays, lambda points: _distances(grid, points)[0])
+            if not self._shape.same_shape:
+                self.registration = replace(self.registration, same_shape=False)
 
     def _body(self, centre: Array, heading: Array) -> Array:
         return centre + np.outer([-1, 0, 1], (self._rig.capsule.half_length - self._rig.capsule.radius) * heading)
@@ -188,9 +200,10 @@ class Registrar:
                 max(moved, abs(top - current.top) / 2) > WORTH_FOLLOWING and now >= self._revised_at + REVISION_INTERVAL
             )
         if not matches:
-            self.registration = Registration(current.revision, current.placement, current.top, matches=False)
+            self.registration = replace(current, matches=False)
         elif due or surely:
-            self.registration, self._revised_at = Registration(current.revision + 1, placement, top), now
+            self.registration = replace(current, revision=current.revision + 1, placement=placement, top=top)
+            self._revised_at = now
 
 
 def doubting_the_camera(rig: Rig, planned: Stomach, placement: Placement) -> Rig:
