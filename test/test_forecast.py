@@ -12,6 +12,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.thin_folds import ThinFolds
 from capsule_nav.anatomy.wall import build_wall
 from capsule_nav.localization.precision import PrecisionForecast
+from capsule_nav.nodes.live_coverage import LiveCoverage
 from capsule_nav.planning.forecast import forecast, forecast_notes
 from capsule_nav.planning.optimizer import ROUGH_PASS
 from capsule_nav.planning.reach import out_of_reach
@@ -90,22 +91,34 @@ def test_an_array_that_lies_aside_is_named_for_the_far_end(rig, stomach, wall):
 
 def test_saturation_and_noise_each_worsen_the_forecast(rig):
     def sigma(**array):
-        return PrecisionForecast(rig.changed({"array": array}), 0.0).view_sigma(np.array([-0.56, 0, 0.02, 0, 0]))
+        return PrecisionForecast(rig.changed({"array": array})).hovering(np.array([-0.56, 0, 0.02, 0, 0]), 0.0)
 
     assert sigma(full_scale=2e-4) > 1.5 * sigma() < sigma(noise=2e-6)
 
 
-def test_the_forecast_error_is_that_of_the_twin(rig, stomach):
+@pytest.fixture(scope="module")
+def aside(rig, stomach):
+    """A job with the array to one side, and the first of its steps."""
     job = ScanJob(rig.changed(ASIDE), stomach, ScanOptions(seed=1, perception=False), "test")
-    precision, pairs = PrecisionForecast(job.rig, stomach.top + rig.epm.clearance), []
-    lever = rig.capsule.half_length + rig.camera.range
-    for step in islice(
-        fly(job, planner=job.planner(first_pass=partial(job.first_pass, effort=ROUGH_PASS))), 150, 900, 4
-    ):
+    return job, list(islice(fly(job, planner=job.planner(first_pass=partial(job.first_pass, effort=ROUGH_PASS))), 900))
+
+
+def test_the_forecast_error_is_that_of_the_twin(rig, stomach, aside):
+    precision, lever, pairs = PrecisionForecast(aside[0].rig), rig.capsule.half_length + rig.camera.range, []
+    for step in aside[1][150::4]:
         (x, y, z), truth, estimate = step.truth[-1].heading, step.truth[-1], step.capsule
         error = estimate.position - truth.position + lever * (estimate.heading - truth.heading)
         pose = np.array([*truth.position, np.arctan2(y, x), np.arcsin(z)])
-        pairs.append((precision.view_sigma(pose), np.linalg.norm(error)))
+        pairs.append((precision.hovering(pose, stomach.top + rig.epm.clearance), np.linalg.norm(error)))
     thirds = np.array([np.sqrt(np.square(part).mean(axis=0)) for part in np.array_split(sorted(pairs), 3)])
     assert thirds[2, 1] > 2 * thirds[0, 1]
     assert np.abs(np.log(thirds[:, 0] / thirds[:, 1])).max() < np.log(2.5)
+
+
+@pytest.mark.parametrize(("changes", "counts"), [({}, True), ({"camera": {"pose_tolerance": 0.0001}}, False)])
+def test_live_coverage_leaves_out_what_uncertain_poses_show(rig, stomach, aside, changes, counts):
+    live = LiveCoverage(ScanJob(rig.changed(changes), stomach, aside[0].options, "test"))
+    for step in aside[1][:300]:
+        live.add(step)
+    live.update()
+    assert live.seen.any() == counts

@@ -224,6 +224,13 @@ def test_wall_from_uncertain_poses_is_uncertain_and_not_seen(tmp_path, job, step
     assert '"Uncertain wall"' in page.source
 
 
+def test_poses_that_the_array_locates_poorly_are_uncertain_however_sure_the_filter_is(tmp_path, job, steps):
+    aside = job.rig.changed({"array": {"position": [-0.56, 0.3, -0.04]}})
+    recorded(tmp_path, replace(job, rig=aside, backend="hardware"), map(on_the_bench, steps[:300])).finish()
+    summary = folder.read_summary(tmp_path)
+    assert summary["coverage"] == 0 and summary["uncertain_share"] > 0.1
+
+
 def test_nothing_counts_as_seen_on_a_planned_wall_that_is_not_there(tmp_path, job, steps):
     alerted = ScanStatus("ended", "anatomy-mismatch", ("anatomy-mismatch",))
     flown = [*map(on_the_bench, steps[:400]), on_the_bench(steps[400], status=alerted)]

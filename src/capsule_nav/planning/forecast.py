@@ -23,11 +23,11 @@ Forecast = dict[str, Any]  # as run.json holds it
 
 def forecast(scene: Scene) -> Forecast:
     rig, everything = scene.rig, np.ones(len(scene.points.positions), bool)
-    precision = PrecisionForecast(rig, scene.stomach.top + flown_rig(rig, scene.profile).epm.clearance)
+    precision, lowest_epm = PrecisionForecast(rig), scene.stomach.top + flown_rig(rig, scene.profile).epm.clearance
     sigmas = []
 
     def well_located(pose: Array) -> bool:
-        sigmas.append(precision.view_sigma(pose))
+        sigmas.append(precision.hovering(pose, lowest_epm))
         return sigmas[-1] <= rig.camera.pose_tolerance
 
     doubtful = out_of_reach(scene, everything, usable=well_located)
@@ -63,7 +63,7 @@ def forecast_notes(expected: Forecast) -> list[str]:
 
 def _where(shares: dict[str, Any]) -> str:
     regions = _listed({f"of the {name}": share for name, share in shares["by_region"].items()}, ", ")
-    return f"About {100 * shares['share']:.1f} % of the wall ({regions})"
+    return f"Forecast: about {100 * shares['share']:.1f} % of the wall ({regions})"
 
 
 def _listed(shares: dict[str, float], separator: str) -> str:

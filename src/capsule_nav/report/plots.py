@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from capsule_nav.anatomy.stomach import REGIONS, Stomach
-from capsule_nav.report.page import BLUE, GREEN, INK, ORANGE, PINK, SKY, VERMILION, Plot, Trace, axes, line
+from capsule_nav.report.page import BLUE, GREEN, INK, PINK, SKY, VERMILION, Plot, Trace, axes, line
 from capsule_nav.report.patches import Patch
 from capsule_nav.runs.scoring import Score, coverage_at
 from capsule_nav.runs.trajectory import Trajectory
@@ -39,7 +39,7 @@ def stomach_plot(stomach: Stomach, flight: Trajectory, result: Score, patches: l
     traces = [wall]
     for name, points, colour in (
         ("Missed wall", result.missed, VERMILION),
-        ("Uncertain wall", result.uncertain, ORANGE),
+        ("Uncertain wall", result.uncertain, PINK),
         ("Wall out of reach", result.unreachable, GREY),
     ):
         if points.any():

@@ -108,11 +108,10 @@ def _headline(summary: Summary) -> Tiles:
                 {"Wall uncertain": percent(summary["uncertain_share"])} if summary["capsule_columns"] != "truth" else {}
             ),
             "Wall out of reach": percent(summary["unreachable_share"]),
-            "Reachable wall seen": percent(summary["reachable_coverage"]),
+            "Of the rest, seen": percent(summary["reachable_coverage"]),
             "Time to 97 %": amount(summary["t97"], "s", missing="never"),
             "Time to 99 %": amount(summary["t99"], "s", missing="never"),
             "Scan time": amount(summary["duration"], "s"),
-            "Planning before it": amount(summary.get("planning_seconds"), "s"),
             "Limits broken": str(len(summary["limits_broken"])),
         }
     )

@@ -31,7 +31,7 @@ from capsule_nav.safety.supervisor import Supervisor
 from capsule_nav.safety.survey import check_room
 from capsule_nav.safety.tether_watch import TetherWatch
 from capsule_nav.settings.rig import Profile, Rig
-from capsule_nav.settings.scan import PlannerName, ScanOptions
+from capsule_nav.settings.scan import LIVE_BACKENDS, PlannerName, ScanOptions
 from capsule_nav.signals import Placement
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.film import Film
@@ -55,7 +55,7 @@ class ScanJob:
 
     @property
     def real_time(self) -> bool:
-        return self.backend in ("emulated", "hardware")
+        return self.backend in LIVE_BACKENDS
 
     @property
     def profile(self) -> Profile:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from capsule_nav.arm.kinematics import arm_model, forward
-from capsule_nav.localization.precision import estimated_view_sigma
+from capsule_nav.localization.precision import Uncertainty
 from capsule_nav.runs.loop import Step
 from capsule_nav.settings.rig import Rig
 from capsule_nav.vectors import Array
@@ -103,7 +103,7 @@ class RowMaker:
     """Turns steps into lines. Estimates come once a period, and are interpolated to the rows in between."""
 
     def __init__(self, rig: Rig) -> None:
-        self._rig, self._arm = rig, arm_model(rig)
+        self._arm, self._uncertainty = arm_model(rig), Uncertainty(rig)
         self._time, self._estimate, self._sigma = -1.0, np.full(10, np.nan), math.nan
 
     def lines(self, step: Step) -> str:
@@ -112,7 +112,7 @@ class RowMaker:
         if (capsule := step.capsule) is not None:
             estimate = np.concatenate([capsule.position, capsule.heading, capsule.rotation[:, 2], [capsule.roll_sigma]])
             # The rows lie between two estimates, and are no surer than the worse.
-            sigma, self._sigma = self._sigma, estimated_view_sigma(self._rig, capsule)
+            sigma, self._sigma = self._sigma, self._uncertainty.view_sigma(capsule, step.arm[-1])
             sigma = max(self._sigma, sigma)
         change = 0.0 if math.isnan(self._estimate[0]) else (estimate - self._estimate) / (now - self._time)
         self._time, self._estimate = now, estimate
