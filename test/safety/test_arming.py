@@ -14,6 +14,7 @@ STANDS = {
     "upright, where it is singular": np.radians([0, -90, 0, -90, 0, 0]),
     "behind a screen": np.radians([-95, -70, 90, -110, -90, 300]),
     "with the wrist flipped and wound": np.radians([200, -100, -70, 200, 90, -340]),
+    "with the shoulder wound a whole turn": np.radians([20, 254, -115, -18, 59, 194]),
     "lower than the stomach's top": np.radians([80, -68, 110, -132, -90, 0]),
 }
 

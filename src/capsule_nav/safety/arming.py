@@ -18,7 +18,7 @@ from capsule_nav.vectors import Array, Vec, as_vec
 MARGIN = 0.005  # the room that a path keeps to every limit, for the follower's errors
 CHECK_STEP, BRANCH = 0.015, 0.7  # rad
 TRIES = 600
-WORKING_RANGE = 1.5  # rad that a joint needs on either side of its start
+WORKING_RANGE = np.array([1.5, 0.9, 1.5, 1.5, 1.5, 1.5])  # rad that each joint needs on either side of its start
 CAPSULE_TOLERANCE = 0.02  # outside the stomach's box
 # With these joints at these angles the arm stands upright, the EPM points away from it, and the others turn freely.
 FOLDING, UPRIGHT = [1, 2, 4], np.array([-math.pi / 2, 0.0, 0.0])
