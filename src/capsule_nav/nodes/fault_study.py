@@ -15,10 +15,10 @@ from capsule_nav.bags.topics import TRUTH
 from capsule_nav.errors import InputError
 from capsule_nav.nodes.injection import CTRL_C
 from capsule_nav.nodes.supervisor import run_graph
+from capsule_nav.planning.departure import FirstPass
 from capsule_nav.planning.optimizer import ROUGH_PASS
 from capsule_nav.planning.path import TIED
 from capsule_nav.planning.path import Path as FlightPath
-from capsule_nav.planning.scan_planner import FirstPass
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly

@@ -9,10 +9,7 @@ from launch.events.process import ProcessExited
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 
-from capsule_nav.nodes.launching import arguments_for, check_spelling, scan_arguments
-
-# ros2 launch orphans its processes on SIGTERM and SIGKILL, so the kernel tells the scan.
-END_WITH_LAUNCH = ["setpriv", "--pdeathsig", "TERM"]
+from capsule_nav.nodes.launching import END_WITH_PARENT, arguments_for, check_spelling, scan_arguments
 
 
 def scan_description(backend: str) -> LaunchDescription:
@@ -29,7 +26,7 @@ def command_description(
         program = f"{get_package_prefix('capsule_nav')}/lib/capsule_nav/capsule-nav"
         words = words_for(context.launch_configurations)
         process = ExecuteProcess(
-            cmd=[*END_WITH_LAUNCH, program, *words],
+            cmd=[*END_WITH_PARENT, program, *words],  # ros2 launch orphans its processes when it is killed
             name=words[0],
             output="screen",
             additional_env={"PYTHONUNBUFFERED": "1"},

@@ -48,6 +48,7 @@ REPLAY_ARGUMENTS = {
     **{name: _SHARED[name] for name in ("out", "label", "units", "overwrite", "rviz")},
     **_REAL_TIME,
 }
+END_WITH_PARENT = ["setpriv", "--pdeathsig", "TERM"]  # before a command: it gets SIGTERM when its starter dies
 _DENIABLE = ("lay_flat", "perception", "images")  # on by default, and the command has --no-NAME
 _SWITCHES = (*_DENIABLE, "real_time", "overwrite", "network", "rviz", "gui", "operated")
 _LISTS = ("fault", "remap")

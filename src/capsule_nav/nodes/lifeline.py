@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from capsule_nav.planning.scan_planner import FirstPass
+    from capsule_nav.planning.departure import FirstPass
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.settings.rig import Devices
 

@@ -13,11 +13,11 @@ import yaml
 from capsule_nav.arm.description import robot_description
 from capsule_nav.bags.topics import GOAL, NAMESPACE
 from capsule_nav.errors import InputError
+from capsule_nav.nodes.launching import END_WITH_PARENT
 from capsule_nav.settings.rig import Rig
 
 LAYOUT = files("capsule_nav") / "config" / "view.rviz"
 PROGRAMS = ("robot_state_publisher", "rviz2")  # each in the package of its name
-END_WITH_SCAN = ["setpriv", "--pdeathsig", "TERM"]
 GRACE = 3.0
 
 
@@ -34,7 +34,7 @@ def viewing(rig: Rig, namespace: str, environment: Mapping[str, str], sim_time: 
     with TemporaryDirectory(prefix="capsule_nav_") as folder, ExitStack() as stack:
         arguments = viewer_arguments(Path(folder), rig, namespace, sim_time)
         for name, program in _programs().items():
-            command = [*END_WITH_SCAN, program, *arguments[name]]
+            command = [*END_WITH_PARENT, program, *arguments[name]]
             process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
             stack.callback(_end, process)
         yield
