@@ -89,7 +89,7 @@ class LiftOff:
 def resting_pose(scene: Scene, capsule: CapsuleState, arm: ArmState) -> Array:
     """x, y, z, yaw and pitch, with the yaw on the turn that the wrist is wound to."""
     limits, yaw = scene.limits, math.atan2(capsule.heading[1], capsule.heading[0])
-    yaw += math.tau * round((limits.yaw_middle - arm.angles[5] - yaw) / math.tau)
+    yaw += math.tau * round((scene.wrist_middle - arm.angles[5] - yaw) / math.tau)
     return np.array([*capsule.position, yaw, np.clip(math.asin(capsule.heading[2]), -limits.pitch, limits.pitch)])
 
 

@@ -106,7 +106,7 @@ class Optimizer:
 
 
 def wall_targets(scene: Scene, wanted: Array, effort: Effort) -> Targets:
-    view, points = scene.view, scene.points
+    view, points, wanted = scene.view, scene.points, scene.not_beyond_sight(wanted)
     worth = effort.wall_worth / scene.limits.speed / len(wanted)
     sine, cosine = math.sin(view.half_angle), math.cos(view.half_angle)
     return Targets(

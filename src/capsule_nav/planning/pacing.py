@@ -29,6 +29,7 @@ def reference_rows(scene: Scene, path: Path) -> Array:
     # Smoothing cuts corners by σ²/2 times the acceleration, so they are pushed out by as much beforehand.
     controls = path.controls.copy()
     controls[TIED:-TIED] -= 0.5 * (SMOOTHING / path.span) ** 2 * np.diff(path.controls, 2, axis=0)[TIED - 1 : 1 - TIED]
+    controls = scene.within_twist(controls)
     curve, times = Path(controls, path.span).curve, np.linspace(0, path.duration, math.ceil(path.duration / STEP) + 1)
     stretch, rest = np.ones(len(times)), math.ceil(3 * SMOOTHING / STEP)
     for _ in range(ROUNDS):
