@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from capsule_nav.cli.options import RigOption, check_writable
+from capsule_nav.cli.options import LabelOption, RigOption, check_writable
 from capsule_nav.errors import InputError
 
 
@@ -14,7 +14,7 @@ def register(
     points: Annotated[Path, typer.Argument(help="CSV: model_x,model_y,model_z,bench_x,bench_y,bench_z.")],
     out: Annotated[Path, typer.Option(help="The registration file (YAML) to write.")],
     rig: RigOption = None,
-    label: Annotated[str | None, typer.Option(help="The stomach's number or name in a label map.")] = None,
+    label: LabelOption = None,
     units: Annotated[
         str | None, typer.Option(help="Of the stomach and the model points: mm, cm, m or in. Default: from its size.")
     ] = None,

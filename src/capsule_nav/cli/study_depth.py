@@ -1,11 +1,7 @@
 """`capsule-nav study depth`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
 from capsule_nav.cli.options import RigOption, SeedOption
+from capsule_nav.cli.study_stomachs import StomachsArgument, study_sources
 
 GENERATED = 4  # stomachs to measure on when none is named
 FITTING = range(500, 503)  # the generated stomachs that the baseline is fitted on
@@ -13,31 +9,26 @@ JPEG_QUALITY = 80
 
 
 def depth(
-    stomachs: Annotated[
-        list[Path] | None, typer.Argument(help="Meshes, label maps or folders of them. Default: generated stomachs.")
-    ] = None,
+    stomachs: StomachsArgument = None,
     rig: RigOption = None,
     seed: SeedOption = 0,
 ) -> None:
     """Measure estimated depth against rendered depth, over a scan of each stomach."""
     import cv2
     import numpy as np
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.table import Table
 
     from capsule_nav.benchmark import depth_study as study
-    from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile, stomach_files
+    from capsule_nav.benchmark.stomachs import Generated
     from capsule_nav.cli.progress import scan_progress
+    from capsule_nav.cli.tables import print_table
     from capsule_nav.perception.depth import DepthEstimator
+    from capsule_nav.report.page import Table
     from capsule_nav.settings.rig import load_rig
 
     cv2.setNumThreads(1)
     settings = load_rig(rig)
     network = DepthEstimator(settings).network
-    sources: list[Source] = [] if stomachs else [Generated(index) for index in range(GENERATED)]
-    for path in stomachs or []:
-        sources += stomach_files(path, None, None, None) if path.is_dir() else [StomachFile(path)]
+    sources = study_sources(stomachs, GENERATED)
     loaded = [source.load(settings).stomach for source in [*map(Generated, FITTING), *sources]]
     looks = np.random.default_rng(seed).spawn(len(loaded))
     scans = (study.scan_shots(settings, stomach, seed, rng) for stomach, rng in zip(loaded, looks, strict=True))
@@ -60,10 +51,13 @@ def depth(
         milliseconds = 1e3 * study.seconds_from_720p(settings, shots)
 
     title = f"RMSE (mean error) in mm, where the true depth is within {study.RANGE * 1e3:.0f} mm"
-    table = Table("Stomach", "Estimator", f"After JPEG {JPEG_QUALITY}", "Network", "Brightness", title=title)
+    methods = "Estimator", f"After JPEG {JPEG_QUALITY}", "Network", "Brightness"
     pooled = [sum(column, study.DepthErrors()) for column in zip(*rows, strict=True)]
-    for name, row in zip([*(source.name for source in sources), "All"], [*rows, pooled], strict=True):
-        table.add_row(escape(name), *(f"{each.rmse * 1e3:.2f} ({each.bias * 1e3:+.2f})" for each in row))
-    Console().print(table)
+    lines = [
+        {"Stomach": name}
+        | {method: f"{each.rmse * 1e3:.2f} ({each.bias * 1e3:+.2f})" for method, each in zip(methods, row, strict=True)}
+        for name, row in zip([*(source.name for source in sources), "All"], [*rows, pooled], strict=True)
+    ]
+    print_table(Table(title, lines))
     median, slow = np.percentile(milliseconds, [50, 99])
     print(f"CPU time from a 720p frame to its depth: {median:.1f} ms (median), {slow:.1f} ms (99th percentile)")

@@ -5,18 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from capsule_nav.cli.options import RigOption, SeedOption
+from capsule_nav.cli.options import RigOption, SeedOption, StomachArgument
 from capsule_nav.errors import InputError
 
 if TYPE_CHECKING:
     from capsule_nav.nodes.fault_study import Trial
 
-HEADINGS = ("Row", "Response", "Passed", "Delay, ms", "Pull, N", "Margin, mm", "Named", "Readable", "Restarted")
-
 
 def faults(
     out: Annotated[Path, typer.Option(help="A new folder for the trials' run folders.")],
-    stomach: Annotated[Path | None, typer.Argument(help="A mesh or a label map. Default: a generated one.")] = None,
+    stomach: StomachArgument = None,
     rig: RigOption = None,
     seed: SeedOption = 0,
     moments: Annotated[int, typer.Option(min=1, max=100, help="Trials of each row.")] = 10,
@@ -25,15 +23,13 @@ def faults(
     only: Annotated[list[str] | None, typer.Option(help="Try this row alone. May be repeated.")] = None,
 ) -> None:
     """Inject each fault into emulated scans, and measure the response. It needs an idle machine."""
-    from rich.console import Console
-    from rich.table import Table
-
-    from capsule_nav.anatomy.generator import generate_stomach
-    from capsule_nav.anatomy.loading import load_stomach
+    from capsule_nav.cli.tables import print_table
     from capsule_nav.nodes.fault_study import ROWS, study_faults
     from capsule_nav.nodes.fault_study import moments as spread
     from capsule_nav.nodes.supervisor import check_ros
+    from capsule_nav.report.page import Table
     from capsule_nav.runs.job import ScanJob
+    from capsule_nav.runs.preparation import stomach_to_scan
     from capsule_nav.settings.rig import load_rig
     from capsule_nav.settings.scan import ProfileName, ScanOptions
 
@@ -46,7 +42,7 @@ def faults(
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is not an empty folder; choose another")
     settings = load_rig(rig)
-    anatomy = load_stomach(stomach, settings).stomach if stomach else generate_stomach(seed, settings)
+    anatomy = stomach_to_scan(stomach, settings, seed).stomach
     options = ScanOptions(seed, profile=ProfileName.GENTLE)
     job = ScanJob(settings, anatomy, options, "A trial of the fault study", backend="emulated")
     job.check()
@@ -55,27 +51,24 @@ def faults(
     trials: list[Trial] = []
     for trial in study_faults(job, out, rows, spread(moments, since, until)):
         trials.append(trial)
-        print(f"At {trial.moment:.2f} s:", *_cells([trial], limit), sep="  ", flush=True)
-    table = Table(*HEADINGS, box=None, caption="The worst of each row's trials")
-    for row in rows:
-        if tried := [trial for trial in trials if trial.row is row]:
-            table.add_row(*_cells(tried, limit))
-    Console(width=140).print(table)
+        print(f"At {trial.moment:.2f} s:", *_worst([trial], limit).values(), sep="  ", flush=True)
+    by_row = ([trial for trial in trials if trial.row is row] for row in rows)
+    print_table(Table("The worst of each row's trials", [_worst(tried, limit) for tried in by_row if tried]))
     if len(trials) < len(rows) * moments:
         raise typer.Exit(130)
     raise typer.Exit(0 if all(trial.passed(limit) for trial in trials) else 1)
 
 
-def _cells(trials: list["Trial"], max_pull: float) -> list[str]:
+def _worst(trials: list["Trial"], max_pull: float) -> dict[str, str]:
     delays = [trial.delay for trial in trials if trial.delay is not None]
-    return [
-        trials[0].row.injected,
-        trials[0].row.response,
-        f"{sum(trial.passed(max_pull) for trial in trials)}/{len(trials)}",
-        f"{max(delays) * 1e3:.0f}" if delays else "-",
-        f"{max(trial.peak_pull for trial in trials):.3f}",
-        f"{min(trial.least_margin for trial in trials) * 1e3:.1f}",
-        ", ".join(sorted({trial.fault or "no fault" for trial in trials})),
-        "yes" if all(trial.readable for trial in trials) else "NO",
-        "YES" if any(trial.restarted for trial in trials) else "no",
-    ]
+    return {
+        "Row": trials[0].row.injected,
+        "Response": trials[0].row.response,
+        "Passed": f"{sum(trial.passed(max_pull) for trial in trials)}/{len(trials)}",
+        "Delay, ms": f"{max(delays) * 1e3:.0f}" if delays else "-",
+        "Pull, N": f"{max(trial.peak_pull for trial in trials):.3f}",
+        "Margin, mm": f"{min(trial.least_margin for trial in trials) * 1e3:.1f}",
+        "Named": ", ".join(sorted({trial.fault or "no fault" for trial in trials})),
+        "Readable": "yes" if all(trial.readable for trial in trials) else "NO",
+        "Restarted": "YES" if any(trial.restarted for trial in trials) else "no",
+    }

@@ -1,19 +1,17 @@
 """`capsule-nav study perception`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from capsule_nav.cli.options import RigOption, SeedOption
+from capsule_nav.cli.study_stomachs import StomachsArgument, study_sources
 
 GENERATED_STOMACHS = 4
 
 
 def perception(
-    stomachs: Annotated[
-        list[Path] | None, typer.Argument(help="Meshes or label maps, or folders of them. Default: generated ones.")
-    ] = None,
+    stomachs: StomachsArgument = None,
     rig: RigOption = None,
     seed: SeedOption = 0,
     looks: Annotated[int, typer.Option(min=1, max=100, help="Film each flight with this many appearances.")] = 1,
@@ -24,7 +22,6 @@ def perception(
 
     from capsule_nav.benchmark.depth_study import filmed, fly_blind
     from capsule_nav.benchmark.perception_study import study_flight, summary
-    from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile, stomach_files
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.perception.templates import load_templates
     from capsule_nav.settings.rig import load_rig
@@ -32,9 +29,7 @@ def perception(
     cv2.setNumThreads(1)
     settings = load_rig(rig)
     load_templates(settings.camera.templates)
-    sources: list[Source] = [] if stomachs else [Generated(index) for index in range(GENERATED_STOMACHS)]
-    for path in stomachs or []:
-        sources += stomach_files(path, None, None, None) if path.is_dir() else [StomachFile(path)]
+    sources = study_sources(stomachs, GENERATED_STOMACHS)
     loaded = [source.load(settings).stomach for source in sources]
     scans = []
     with scan_progress() as progress:

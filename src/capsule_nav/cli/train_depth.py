@@ -40,7 +40,7 @@ def depth(
         raise InputError("--steps 0 only finds the metric scale of the network that --start names")
     check_installed()
 
-    from capsule_nav.benchmark.stomachs import file_hash
+    from capsule_nav.benchmark.fingerprints import file_hash
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.learning.depth_files import NETWORKS, exported, read_network
     from capsule_nav.learning.depth_footage import footage_of, rendered_footage
