@@ -35,7 +35,7 @@ def tether_lengths(wall: Wall, tether: Tether) -> Grid:
     near = np.linalg.norm(places - places[straight.argmin()], axis=1) < EXACT_WITHIN
     lengths = np.full(inside.shape, NO_WAY, np.float32)
     lengths[tuple(nodes[near].T)] = straight[near]
-    orders = list(itertools.product((1, -1), repeat=3))
+    orders = list(itertools.product((1, -1), (1, -1), (1, -1)))
     while max(_sweep(inside, lengths, grid.spacing, order) for order in orders) > SETTLED:
         pass
     # A stomach lies not quite as planned, so an estimate may fall outside. It gets the length of the nearest node.

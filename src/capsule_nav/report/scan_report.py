@@ -38,10 +38,11 @@ def write_report(path: Path, job: ScanJob, summary: Summary, flight: Trajectory,
         stomach = job.scanned
         patches = missed_patches(stomach, result.points, result.missed)
         view = stomach_plot(stomach, flight, result, patches[:LISTED_PATCHES])
-        coverage = [
+        coverage: list[Block] = [
             coverage_plot(stomach, flight, result),
             _patch_table(patches),
             _region_table(stomach, summary, result),
+            *_forecast_tables(summary),
         ]
         errors = [error_plot("Tracking error", flight, flight.reference, "From the capsule to its reference.")]
         if summary["localization_error"] is not None:
@@ -50,7 +51,7 @@ def write_report(path: Path, job: ScanJob, summary: Summary, flight: Trajectory,
             )
         sections = [
             Section("", notices if "goals_asked" in summary else [*notices, _headline(summary), view]),
-            Section("Coverage", [*coverage, *_forecast_tables(summary)]),
+            Section("Coverage", coverage),
             *_camera_sections(path.parent, job, summary),
             Section("Control and localisation", [_error_tiles(summary), *errors]),
             Section("Limits and timing", [_margin_table(result.margins), _timing_table(summary)]),

@@ -25,7 +25,7 @@ from capsule_nav.settings.rig import Rig, load_rig
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.signals import ScanStatus
 
-FORMAT_VERSION, READ_VERSIONS = 1, (1, 2)
+FORMAT_VERSION, READ_VERSIONS = 2, (1, 2)
 STL_ROUNDING = 1e-6
 SUMMARY, STOMACH, TRAJECTORY, REPORT, BAG = "run.json", "stomach.stl", "trajectory.csv", "report.html", "bag"
 CALIBRATION, PLANNED = "run_calibration.yaml", "planned.stl"
@@ -144,7 +144,7 @@ class RunWriter:
         self._file.close()
         self._album.save(self._folder)
         # A writer that takes over from a killed one has had no steps, and keeps what that one stored.
-        summary = (
+        summary: Summary = (
             self._summary | (self._sight.summary() if self._stored else {}) | self._goals.summary() | (extra or {})
         )
         if fault := summary["fault"] or fault:
