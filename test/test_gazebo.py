@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -114,6 +115,16 @@ def test_frames_are_usable_show_what_the_twins_do_and_repeat(job, tmp_path, monk
     twins = camera.render(true_lens(job.rig, runs[0][-1].truth[-1]), 0.0)[0]
     assert np.corrcoef(detail(frames[-1].image), detail(twins))[0, 1] > 0.7
     assert not frames[-1].image[~in_cone(camera.model)].any()
+
+
+@needs_gazebo
+@pytest.mark.skipif(not shutil.which("ss"), reason="only ss shows the device that a socket is bound to")
+def test_gazebo_listens_on_loopback_alone(blind):
+    with gazebo_bench(blind) as bench:
+        listening = subprocess.run(["ss", "-Hlnptu"], capture_output=True, text=True, check=True).stdout.splitlines()
+    addresses = [line.split()[4] for line in listening if f"pid={bench.gazebo.pid}," in line]
+    assert any(address.endswith(":10317") for address in addresses)
+    assert all(address.startswith(("127.0.0.1:", "0.0.0.0%lo:")) for address in addresses)
 
 
 @needs_gazebo

@@ -32,6 +32,7 @@ def test_cube_field_agrees_with_magpylib_near_and_far():
     rng = np.random.default_rng(0)
     on_face_planes = [(0.025, 0.025, -0.1), (-0.1, 0.025, -0.025), (0, 0, 0.03), (0.03, 0, 0)]
     points = [p for p in rng.normal(0, 0.08, (100, 3)) if np.abs(p).max() > 0.026]
+    on_face_planes += [p * 0.0251 / np.abs(p).max() for p in rng.normal(size=(500, 3))]  # where the phase wraps
     for turn, offsets in ((Rotation.identity(), on_face_planes), (Rotation.from_rotvec((0.4, -1, 2)), points)):
         moment, z_axis = as_vec(turn.apply((100, 0, 0))), as_vec(turn.apply((0, 0, 1)))
         fields = [cube_field(as_vec(offset), moment, z_axis, 0.05) for offset in offsets]
@@ -53,6 +54,14 @@ def test_each_sensor_sees_the_moving_epm_at_its_own_time(rig):
     assert np.ptp(frame.age) > 0.004
     assert np.abs(frame.field - expected_field(rig, 0.25, -0.5 * frame.age)).max() < 2e-6
     assert np.abs(frame.field - expected_field(rig, 0.25)).max() > 10e-6
+
+
+def test_an_array_of_more_sensors_than_lanes_reads_alike_frame_by_frame_and_at_once(rig):
+    large = rig.changed(EXACT).changed({"array": {"rows": 7, "columns": 7}})
+    singly, at_once = (SimulatedArray(large, np.random.default_rng(0)) for _ in range(2))
+    for time, frame in zip((0.0, 0.003, 0.01), at_once.frames((0.0, 0.003, 0.01), history(0.3)), strict=True):
+        assert np.array_equal(frame.field, singly.read(time, history(0.3)).field)
+        assert np.abs(frame.field - expected_field(large, 0.3)).max() < 2e-6
 
 
 def test_a_sample_is_held_until_the_next(rig):

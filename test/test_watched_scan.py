@@ -25,6 +25,7 @@ from capsule_nav.runs.job import ScanJob
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.signals import Percept, Placement, Registration
 from capsule_nav.sim.gazebo.install import is_installed
+from capsule_nav.sim.twin import Twin
 
 MANAGER = yaml.safe_load(LAYOUT.read_text())["Visualization Manager"]
 DISPLAYS = {display["Name"]: display for display in MANAGER["Displays"] if "Topic" in display}
@@ -118,15 +119,15 @@ def test_without_rviz_the_message_says_how_to_get_it(tmp_path, monkeypatch):
 
 def test_live_coverage_moves_with_the_registration_and_skips_blind_times(rig, ball):
     stomach, shift = ball(0.04), np.array([0.03, 0.0, 0.0])
-    coverage = LiveCoverage(ScanJob(rig, stomach, ScanOptions(), ""))
+    job = ScanJob(rig, stomach, ScanOptions(), "")
+    coverage, arm = LiveCoverage(job), Twin(rig, job.wall, 0).at_rest().arm[-1]
 
     def hover(start, heading, registration, trouble=None, sigma=0.0):
         for time in start + np.arange(25) / 50:
             pose = SimpleNamespace(time=time, position=stomach.mesh.centroid + shift, heading=np.array(heading))
             pose.lost, pose.covariance = False, sigma**2 * np.eye(6)
-            coverage.add(
-                SimpleNamespace(capsule=pose, reference=True, percept=Percept(time, trouble, {}, registration))
-            )
+            percept = Percept(time, trouble, {}, registration)
+            coverage.add(SimpleNamespace(capsule=pose, arm=[arm], reference=True, percept=percept))
         coverage.update()
         return coverage.points.positions[coverage.seen] - stomach.mesh.centroid - shift
 

@@ -8,7 +8,7 @@ import numpy as np
 from capsule_nav.vectors import Array
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # made in every tick, as are ArrayFrame and TrueState, and a frozen one is slow to make
 class ArmState:
     """Joint readings, base to wrist."""
 
@@ -17,7 +17,7 @@ class ArmState:
     speeds: Array
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ArrayFrame:
     """One read-out of the magnetometers, stamped by the array's clock."""
 
@@ -157,7 +157,7 @@ class ScanStatus:
     goals: tuple[GoalStatus, ...] = ()  # those that are under way, or have only just ended
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TrueState:
     """What only the simulator knows, and only the scoring may read."""
 

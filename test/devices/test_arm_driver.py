@@ -94,7 +94,7 @@ def test_reading_takes_no_control_and_the_clocks_agree_well_enough_to_locate_the
         frame, states = until(array.read)[-1], reader.read() + until(reader.read)
     for state in states:
         tracker.add_arm(state)
-    truth = bench.ask(lambda emulator: emulator.twin._truth())
+    truth = bench.ask(lambda emulator: emulator.twin.truth())
     assert np.linalg.norm(tracker.locate(frame).position - truth.position) < 0.003
     assert np.diff([state.time for state in states]).min() > 0
     assert bench.get("uploads") == 0

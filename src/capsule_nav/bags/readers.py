@@ -95,7 +95,8 @@ def read_percept(message: Any) -> Percept:
         for name, mark in values["landmarks"].items()
     }
     placement = Placement(np.array(values["rotation"]), values["scale"], np.array(values["shift"]))
-    registration = Registration(values["revision"], placement, values["top"], values["matches"])
+    fits = values["matches"], values.get("same_shape", True)
+    registration = Registration(values["revision"], placement, values["top"], *fits)
     return Percept(now, values["trouble"], landmarks, registration)
 
 

@@ -12,17 +12,17 @@ from scipy.interpolate import interp1d
 
 from capsule_nav.benchmark.depth_study import PERIOD, DepthErrors, Shot, at_depth_pixels, score_depth
 from capsule_nav.benchmark.perception_study import ScanResult, study_flight
-from capsule_nav.optics import View, square_image
+from capsule_nav.optics import View, lens_facing, square_image
 from capsule_nav.runs import folder
 from capsule_nav.runs.gazebo import gazebo_bench
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly
 from capsule_nav.runs.trajectory import Trajectory
-from capsule_nav.signals import CameraFrame, JointCommand, TrueState
+from capsule_nav.signals import CameraFrame, JointCommand
+from capsule_nav.sim.binding import bound
 from capsule_nav.sim.dynamics import advance, advance_all
-from capsule_nav.sim.film import true_lens
 from capsule_nav.sim.twin import Readings, Twin
-from capsule_nav.vectors import Array, normalized
+from capsule_nav.vectors import Array
 
 SIMULATORS = ("twin", "gazebo")
 PHYSICS_SECONDS = 1.0  # of CPU for each timing of the twin's kernels
@@ -40,19 +40,19 @@ class Outcome:
 class Speeds:
     """Control periods for each second of CPU time, cameras off."""
 
-    gazebo_bench: float
-    twin_bench: float
-    gazebo_physics: float  # its own process alone
-    twin_physics: float
-    twin_batch: float
+    in_loop: float  # with the array and the readings, between the control loop's other work
+    alone: float  # the same, given that scan's commands again with nothing in between
+    physics: float  # one at a time; for Gazebo, its own process
+    batch: float  # Gazebo has none, and gives the same again
 
 
 class _Timed:
-    """A bench, and the CPU time that its steps have taken."""
+    """A bench, the commands that it was given, and the CPU time that its steps have taken."""
 
     def __init__(self, bench: Twin, child_seconds: Callable[[], float]) -> None:
         self._bench, self._child, self._child_at_start = bench, child_seconds, child_seconds()
-        self.at_rest, self.steps, self.own_seconds = bench.at_rest, 0, 0.0
+        self.at_rest, self.own_seconds = bench.at_rest, 0.0
+        self.commands: list[JointCommand | None] = []
 
     @property
     def time(self) -> float:
@@ -69,10 +69,24 @@ class _Timed:
     def step(self, command: JointCommand | None) -> Readings:
         start = time.thread_time()
         readings = self._bench.step(command)
-        # The first may compile kernels.
-        self.own_seconds += (time.thread_time() - start) * (self.steps > 0)
-        self.steps += 1
+        self.own_seconds += (time.thread_time() - start) * bool(self.commands)  # the first may compile kernels
+        self.commands.append(command)
         return readings
+
+    def repeat(self, flown: "_Timed") -> None:
+        """The capsule is unstable, so it flies as before only if the simulator repeats to the last digit."""
+        self.at_rest()
+        start, step = time.thread_time(), self._bench.step
+        for command in flown.commands:
+            step(command)
+        self.own_seconds += time.thread_time() - start
+        self.commands = flown.commands
+        if not np.array_equal(self._bench.truth().position, flown._bench.truth().position):
+            raise RuntimeError("the simulator did not repeat its flight")
+
+    @property
+    def rate(self) -> float:
+        return len(self.commands) / self.seconds
 
 
 @contextmanager
@@ -112,34 +126,29 @@ def _shots(job: ScanJob, flight: Trajectory, frames: list[CameraFrame]) -> Itera
     """With the estimated poses. The true depth is that of the twin's rays from the true pose."""
     camera = job.camera()
 
-    def lens(row: int, position: Array, heading: Array, up: Array) -> Any:
-        axes = normalized(heading[row]), normalized(up[row])
-        return true_lens(
-            job.rig, TrueState(flight.time[row], position[row], *axes, flight.epm[row], flight.epm_axis[row])
-        )
-
     for row, frame in enumerate(frames):
         if np.isfinite(flight.estimate[row]).all():
-            depth = camera.render(lens(row, flight.position, flight.heading, flight.up), frame.time)[1]
-            estimated = lens(row, flight.estimate, flight.estimated_heading, flight.estimated_up)
+            true = lens_facing(job.rig, flight.position[row], flight.heading[row], flight.up[row])
+            depth = camera.render(true, frame.time)[1]
+            estimated = lens_facing(
+                job.rig, flight.estimate[row], flight.estimated_heading[row], flight.estimated_up[row]
+            )
             view = View(frame.time, square_image(frame.image), estimated, float(flight.roll_sigma[row]))
             yield view, at_depth_pixels(depth)
 
 
 class _NotingTwin(Twin):
-    """Keeps the state that each control period began with, to time the physics alone on the same flight."""
+    """Times the physics alone, from the state that each control period of a flight began with."""
 
     def __init__(self, job: ScanJob) -> None:
         super().__init__(job.rig, job.scanned_wall, job.options.seed)
-        self._began: list[Array] = []
 
-    def step(self, command: JointCommand | None) -> Readings:
-        self._began.append(self._states.copy())
-        return super().step(command)
-
-    def physics_rates(self) -> tuple[float, float]:
+    def physics_rates(self, commands: list[JointCommand | None]) -> tuple[float, float]:
         """One twin at a time, and all as one batch."""
-        began, scene, period = np.concatenate(self._began), (self._model, self._wall), self._rig.loop.period
+        began, period = np.repeat(self._states, len(commands)), self._rig.loop.period
+        for index, command in enumerate(commands):
+            began[index] = self._states[0]
+            self.step(command)
 
         def rate(run: Callable[[Array], object]) -> float:
             run(began.copy())
@@ -149,19 +158,20 @@ class _NotingTwin(Twin):
                 count += len(began)
             return count / spent
 
-        singly = rate(lambda states: [advance(*scene, state, period) for state in states])
-        return singly, rate(lambda states: advance_all(*scene, states, period))
+        one = bound(advance, (self._model, self._wall), began[0], period)
+        singly = rate(lambda states: [one(state, period) for state in states])
+        return singly, rate(lambda states: advance_all(self._model, self._wall, states, period))
 
 
 def speeds(job: ScanJob) -> Speeds:
-    """Over a whole scan in each."""
-    job = replace(job, options=replace(job.options, perception=False))
-    noting = _NotingTwin(job)
-    twin = _Timed(noting, lambda: 0.0)
-    for _ in fly(job, twin):
-        pass
-    with _timed_bench(replace(job, backend="gazebo")) as gazebo:
-        for _ in fly(job, gazebo):
+    """Over a whole scan on the job's back end."""
+    with _timed_bench(job) as flown:
+        for _ in fly(job, flown):
             pass
-        whole, alone = gazebo.steps / gazebo.seconds, gazebo.steps / gazebo.child_seconds
-    return Speeds(whole, twin.steps / twin.seconds, alone, *noting.physics_rates())
+        in_loop = flown.rate
+    with _timed_bench(job) as again:
+        again.repeat(flown)
+        if job.backend == "gazebo":
+            physics = len(again.commands) / again.child_seconds
+            return Speeds(in_loop, again.rate, physics, physics)
+    return Speeds(in_loop, again.rate, *_NotingTwin(job).physics_rates(flown.commands))

@@ -77,6 +77,8 @@ def gazebo_speed(
     stomach: Annotated[Path | None, typer.Argument(help=_STOMACH)] = None, rig: RigOption = None, seed: SeedOption = 0
 ) -> None:
     """Measure the twin's steps a second beside Gazebo's, over the same scan with the cameras off."""
+    from dataclasses import replace
+
     from rich.console import Console
     from rich.table import Table
 
@@ -92,12 +94,13 @@ def gazebo_speed(
     loaded = (StomachFile(stomach) if stomach else Generated(seed)).load(settings)
     job = ScanJob(settings, loaded.stomach, ScanOptions(seed, perception=False), loaded.summary)
     job.check()
-    rates = speeds(job)
+    twin, other = speeds(job), speeds(replace(job, backend="gazebo"))
     table = Table("", "Twin", "Gazebo", "Ratio", title="Control steps for each second of CPU time")
-    for title, twin, other in (
-        ("Physics, as a batch", rates.twin_batch, rates.gazebo_physics),
-        ("Physics, one at a time", rates.twin_physics, rates.gazebo_physics),
-        ("With the array and the readings", rates.twin_bench, rates.gazebo_bench),
+    for title, ours, theirs in (
+        ("Physics, as a batch", twin.batch, other.batch),
+        ("Physics, one at a time", twin.physics, other.physics),
+        ("With the array and the readings", twin.alone, other.alone),
+        ("The same within the control loop", twin.in_loop, other.in_loop),
     ):
-        table.add_row(title, f"{twin:,.0f}", f"{other:,.0f}", f"{twin / other:,.0f}")
+        table.add_row(title, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:,.0f}")
     Console().print(table)

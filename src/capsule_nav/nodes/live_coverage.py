@@ -4,7 +4,7 @@ import numpy as np
 
 from capsule_nav.anatomy.coverage import first_seen, sample_wall
 from capsule_nav.anatomy.flown import FlownPoses
-from capsule_nav.localization.precision import is_certain
+from capsule_nav.localization.precision import Uncertainty
 from capsule_nav.perception.blindness import Blindness
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import Step
@@ -17,7 +17,7 @@ LOOK_BACK = 0.1
 class LiveCoverage:
     def __init__(self, job: ScanJob) -> None:
         self._job, self._blindness = job, Blindness(job.rig, job.options.perception)
-        self._flown = FlownPoses()
+        self._flown, self._uncertainty = FlownPoses(), Uncertainty(job.rig)
         self._doubts: list[tuple[float, float]] = []  # from the last certain pose to the next
         self._revision, self._certain_at, self._doubting = 0, 0.0, False
         self._place(Placement())
@@ -29,7 +29,8 @@ class LiveCoverage:
             self._place(step.percept.registration.placement)
         if (capsule := step.capsule) is None or step.reference is None:
             return
-        doubted, self._doubting = self._doubting, not is_certain(self._job.rig, capsule)
+        sigma = self._uncertainty.view_sigma(capsule, step.arm[-1])
+        doubted, self._doubting = self._doubting, sigma > self._job.rig.camera.pose_tolerance
         if not self._doubting:
             if doubted:
                 self._doubts.append((self._certain_at, capsule.time))

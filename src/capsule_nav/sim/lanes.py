@@ -6,11 +6,9 @@ One twin's step is a long chain in which each result waits for the last, and lea
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.jit import inlined, kernel
 from capsule_nav.sim.capsule_step import Body, Drive, Touch, TwinModel, feel_wall, is_stale, stepped
-from capsule_nav.vectors import Array, Vec
+from capsule_nav.sim.lane_table import LANES, get, put
+from capsule_nav.vectors import Array
 
-# Twins lie side by side in one flat table, a row to each component. With the row's length known when compiling,
-# LLVM can see that no two twins overlap.
-LANES = 32
 DRIVE, TOUCH, TIME = 8, 11, 17  # where these start, in vectors of three rows; the body comes first
 TABLE_SIZE = (3 * TIME + 1) * LANES
 
@@ -18,9 +16,9 @@ TABLE_SIZE = (3 * TIME + 1) * LANES
 @inlined
 def enter_lane(table: Array, lane: int, body: Body, drive: Drive, time: float) -> None:
     _put_body(table, lane, body)
-    _put(table, DRIVE, lane, drive.epm_change)
-    _put(table, DRIVE + 1, lane, drive.moment_change)
-    _put(table, DRIVE + 2, lane, (drive.extra_mass, drive.wrench_gain, drive.friction))
+    put(table, DRIVE, lane, drive.epm_change)
+    put(table, DRIVE + 1, lane, drive.moment_change)
+    put(table, DRIVE + 2, lane, (drive.extra_mass, drive.wrench_gain, drive.friction))
     table[3 * TIME * LANES + lane] = time
 
 
@@ -35,66 +33,54 @@ def run_lanes(model: TwinModel, wall: Wall, table: Array, count: int, steps: int
                 time, left = table[3 * TIME * LANES + lane], (steps - 1 - step) * tick / steps
                 _put_touch(table, lane, feel_wall(model, wall, body, time, left))
         for lane in range(count):
-            mass, gain, friction = _get(table, DRIVE + 2, lane)
-            drive = Drive(_get(table, DRIVE, lane), _get(table, DRIVE + 1, lane), mass, gain, friction)
+            mass, gain, friction = get(table, DRIVE + 2, lane)
+            drive = Drive(get(table, DRIVE, lane), get(table, DRIVE + 1, lane), mass, gain, friction)
             _put_body(table, lane, stepped(model, body_in(table, lane), drive, _touch(table, lane), tick / steps))
-
-
-@inlined
-def _get(table: Array, vector: int, lane: int) -> Vec:
-    first = 3 * vector * LANES + lane
-    return table[first], table[first + LANES], table[first + 2 * LANES]
-
-
-@inlined
-def _put(table: Array, vector: int, lane: int, a: Vec) -> None:
-    first = 3 * vector * LANES + lane
-    table[first], table[first + LANES], table[first + 2 * LANES] = a
 
 
 @inlined
 def body_in(table: Array, lane: int) -> Body:
     return Body(
-        _get(table, 0, lane),
-        _get(table, 1, lane),
-        _get(table, 2, lane),
-        _get(table, 3, lane),
-        _get(table, 4, lane),
-        _get(table, 5, lane),
-        _get(table, 6, lane),
-        _get(table, 7, lane),
+        get(table, 0, lane),
+        get(table, 1, lane),
+        get(table, 2, lane),
+        get(table, 3, lane),
+        get(table, 4, lane),
+        get(table, 5, lane),
+        get(table, 6, lane),
+        get(table, 7, lane),
     )
 
 
 @inlined
 def _put_body(table: Array, lane: int, body: Body) -> None:
-    _put(table, 0, lane, body.position)
-    _put(table, 1, lane, body.velocity)
-    _put(table, 2, lane, body.spin)
-    _put(table, 3, lane, body.rate)
-    _put(table, 4, lane, body.heading)
-    _put(table, 5, lane, body.keel)
-    _put(table, 6, lane, body.epm)
-    _put(table, 7, lane, body.epm_moment)
+    put(table, 0, lane, body.position)
+    put(table, 1, lane, body.velocity)
+    put(table, 2, lane, body.spin)
+    put(table, 3, lane, body.rate)
+    put(table, 4, lane, body.heading)
+    put(table, 5, lane, body.keel)
+    put(table, 6, lane, body.epm)
+    put(table, 7, lane, body.epm_moment)
 
 
 @inlined
 def _touch(table: Array, lane: int) -> Touch:
     return Touch(
-        _get(table, TOUCH, lane),
-        _get(table, TOUCH + 1, lane),
-        _get(table, TOUCH + 2, lane),
-        _get(table, TOUCH + 3, lane),
-        _get(table, TOUCH + 4, lane),
-        _get(table, TOUCH + 5, lane),
+        get(table, TOUCH, lane),
+        get(table, TOUCH + 1, lane),
+        get(table, TOUCH + 2, lane),
+        get(table, TOUCH + 3, lane),
+        get(table, TOUCH + 4, lane),
+        get(table, TOUCH + 5, lane),
     )
 
 
 @inlined
 def _put_touch(table: Array, lane: int, touch: Touch) -> None:
-    _put(table, TOUCH, lane, touch.centre)
-    _put(table, TOUCH + 1, lane, touch.reach)
-    _put(table, TOUCH + 2, lane, touch.distances)
-    _put(table, TOUCH + 3, lane, touch.tail_gradient)
-    _put(table, TOUCH + 4, lane, touch.middle_gradient)
-    _put(table, TOUCH + 5, lane, touch.nose_gradient)
+    put(table, TOUCH, lane, touch.centre)
+    put(table, TOUCH + 1, lane, touch.reach)
+    put(table, TOUCH + 2, lane, touch.distances)
+    put(table, TOUCH + 3, lane, touch.tail_gradient)
+    put(table, TOUCH + 4, lane, touch.middle_gradient)
+    put(table, TOUCH + 5, lane, touch.nose_gradient)

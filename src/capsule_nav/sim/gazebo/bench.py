@@ -13,6 +13,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import CameraFrame, TrueState
+from capsule_nav.sim.binding import bound
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.dynamics import CONTACT_STEP
 from capsule_nav.sim.gazebo.camera import Developer
@@ -56,9 +57,12 @@ class GazeboBench(Twin):
             if filming or gui:
                 write_wall(folder, stomach, camera.appearance.tissue, camera.marks)
             frictions = write_bands(folder, self._model, stomach, wall, self._states)
-            write_world(folder, self._truth(), self._step, frictions, filming, gui)
+            write_world(folder, self.truth(), self._step, frictions, filming, gui)
             self.gazebo = GazeboProcess(folder, self._states["angles"][0], gui)
             undo.callback(self.close)
+            model, state = self._model, self.gazebo.state
+            self._write_order = bound(write_order, (model, self._states), state, self._step, self._order)
+            self._absorb = bound(absorb, (model.arm.mount, model.mass_offset, self._states), state)
             self._settle()
             undo.pop_all()
 
@@ -77,18 +81,20 @@ class GazeboBench(Twin):
         self._origin = self._steps * self._step + ticks * self.tick_time
         self._states["time"] = -ticks * self.tick_time
         self._order[LAMP] = self._developer.lamp * self._filming
-        absorb(self._model.arm.mount, self._model.mass_offset, self._states, self.gazebo.state)
+        self._absorb(self.gazebo.state)
         for _ in range(ticks):
-            self._advance()
+            self._advance_tick()
         self._forget_history()
         # Nothing moves, so the newest picture is also that of time zero.
         self._taken = [CameraFrame(0.0, frame.image) for frame in self._taken[-1:]]
 
-    def _advance(self) -> None:
-        model, states = self._model, self._states
+    def _is_free(self) -> bool:
+        return False
+
+    def _advance_tick(self) -> None:
         for _ in range(self._steps_per_tick):
-            write_order(model, states, self.gazebo.state, self._step, self._order)
-            absorb(model.arm.mount, model.mass_offset, states, self.gazebo.step(self._order))
+            self._write_order(self.gazebo.state, self._step, self._order)
+            self._absorb(self.gazebo.step(self._order))
         self._steps += self._steps_per_tick
         if self._filming:
             self._collect(self._steps * self._step)

@@ -28,6 +28,8 @@ def check_gazebo(rig: Rig, gui: bool = False) -> None:
     """Raises InputError if Gazebo cannot simulate this."""
     if rig.disturbances.peristalsis.depth:
         raise InputError("Gazebo's wall is rigid: set disturbances.peristalsis.depth to 0, or use --backend twin")
+    if rig.tether.length is not None:
+        raise InputError("Gazebo has no tether: set tether.length to null, or use --backend twin")
     if gui and not os.environ.get("DISPLAY"):
         raise InputError("Gazebo's window needs a display, and DISPLAY is not set")
     if not is_installed():

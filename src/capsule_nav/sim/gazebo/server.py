@@ -7,11 +7,14 @@ Before each step it sends the state and waits for the order. The layouts are tho
 import os
 import shutil
 import signal
+import socket
 import struct
 import sys
 import traceback
 from array import array
+from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from gz.math8 import Vector3d  # first: the other bindings use its types
@@ -35,6 +38,7 @@ class Stepper:
         self._joints: list[Joint] = []
         self._lamp = 0.0
         self._node = Node()
+        _keep_discovery_on_loopback()
         self._node.subscribe(Image, "/camera", self._pass_on)
 
     def run(self) -> None:
@@ -98,6 +102,17 @@ class Stepper:
         """Also when the owner was killed: the folder holds a patient's anatomy."""
         shutil.rmtree(self._folder, ignore_errors=True)
         os.killpg(os.getpid(), signal.SIGKILL)  # the window too
+
+
+def _keep_discovery_on_loopback() -> None:
+    """Whatever GZ_IP says, it listens on every interface, and tells its topics to any host that asks."""
+    for descriptor in list(Path("/proc/self/fd").iterdir()):
+        # One may have been closed since. Before Linux 5.7, only root may do this.
+        with suppress(OSError):
+            if descriptor.is_socket():
+                with socket.socket(fileno=os.dup(int(descriptor.name))) as opened:
+                    if (opened.family, opened.type) == (socket.AF_INET, socket.SOCK_DGRAM):
+                        opened.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
 
 
 if __name__ == "__main__":
