@@ -12,14 +12,12 @@ from contextlib import contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from capsule_nav.benchmark.fingerprints import code_hash
-from capsule_nav.benchmark.jobs import ATTEMPTS, DIED, Failure, Job
+from capsule_nav.benchmark.jobs import ATTEMPTS, DIED, AnyJob, Failure
 from capsule_nav.benchmark.parcels import packed, unpack
 from capsule_nav.errors import InputError
-
-AnyJob = TypeVar("AnyJob", bound=Job)
 
 QUEUED = 2  # jobs beyond those that the cluster has room for: no worker waits, and an autoscaler sees the demand
 LOOK_AGAIN = 10.0  # seconds, at the size of the cluster

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from capsule_nav.benchmark.cluster import on_cluster
-from capsule_nav.benchmark.jobs import ATTEMPTS, DIED, Job, attempt
+from capsule_nav.benchmark.jobs import ATTEMPTS, DIED, AnyJob, attempt
 from capsule_nav.benchmark.workers import in_workers
-
-AnyJob = TypeVar("AnyJob", bound=Job)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from capsule_nav.errors import InputError
 from capsule_nav.settings.rig import FILE_SETTINGS, Rig
@@ -22,6 +22,9 @@ class Job(Protocol):
         """The files that it reads."""
 
     def work(self, here: Here) -> Any: ...
+
+
+AnyJob = TypeVar("AnyJob", bound=Job)
 
 
 class Failure(NamedTuple):

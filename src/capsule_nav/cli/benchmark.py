@@ -98,10 +98,8 @@ def _scan_pending(results: "Results", workers: "Workers") -> None:
 
     total, said = len(results.runs), {""}
     if results.outcomes:
-        older = len(results.by_other_versions)
-        print(
-            f"Resuming: {len(results.outcomes)} of {total} runs are done" + bool(older) * f", {older} by other versions"
-        )
+        older = f", {len(results.by_other_versions)} by other versions" if results.by_other_versions else ""
+        print(f"Resuming: {len(results.outcomes)} of {total} runs are done{older}")
     try:
         with scan_progress() as progress, closing(workers.run(results.pending)) as ended:
             progress(f"{total} runs", len(results.outcomes) / max(total, 1))
