@@ -75,3 +75,11 @@ def test_what_is_no_bag_is_refused(tmp_path, name, cause):
     (tmp_path / "a.bag").write_text("#ROSBAG V2.0")
     with pytest.raises(InputError, match=cause):
         Storage(tmp_path / name)
+
+
+@pytest.mark.parametrize("compression", ["STORAGE", "MESSAGE"])
+def test_what_unpacks_beyond_the_limit_is_not_unpacked(tmp_path, write_bag, some, monkeypatch, compression):
+    bag = write_bag(tmp_path / "bag", [(*some[0][:3], bytes(2**21))], "MCAP", compression)
+    monkeypatch.setattr("capsule_nav.bags.storage._LARGEST_RECORD", 2**20)
+    messages, damage = read(bag)
+    assert not messages and "damaged" in damage["bag.mcap"]

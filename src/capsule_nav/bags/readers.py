@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
+from capsule_nav.arm import kinematics
 from capsule_nav.reference import Reference
 from capsule_nav.signals import (
     ArmState,
@@ -30,7 +31,7 @@ from capsule_nav.vectors import Array
 # Simulated ROS time when the scan's clock reads zero. Readings begin before that, and a stamp of zero means "no time".
 EPOCH = 10 * 10**9
 BASE, CAPSULE_FRAME, ARRAY_FRAME, OPTICAL_FRAME = "base", "capsule", "array", "camera_optical"
-JOINT_NAMES = [f"{name}_joint" for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")]
+JOINT_NAMES = list(kinematics.JOINT_NAMES)
 REFERENCE_NAMES = ["x", "y", "z", "yaw", "pitch", "parked"]
 DATATYPES = {7: "f4", 8: "f8"}  # PointField.FLOAT32 and FLOAT64
 

@@ -111,6 +111,8 @@ class Storage(ExitStack):
         while True:
             opcode, length = _RECORD_START.unpack(source.read(_RECORD_START.size))
             body = source.read(min(length, _LARGEST_RECORD))
+            if opcode == Opcode.MESSAGE_INDEX and len(body) == length:  # most records are
+                continue
             fields = ReadDataStream(BytesIO(body))
             if len(body) < length:
                 if opcode == Opcode.CHUNK and not within_chunk and not (chunk := Chunk.read(fields)).compression:
@@ -118,7 +120,7 @@ class Storage(ExitStack):
                 raise EndOfFile
             if opcode == Opcode.CHUNK:
                 try:
-                    yield from breakup_chunk(Chunk.read(fields), validate_crc=True)
+                    yield from _records_in(Chunk.read(fields))
                 except _DAMAGE:
                     self.damage[file.name] = "has a damaged piece"
             elif opcode == Opcode.MESSAGE:
@@ -168,7 +170,18 @@ def _part_of_a_page(database: Path) -> int:
     return database.stat().st_size % (code if code > 1 else 65536)
 
 
+def _records_in(chunk: Chunk) -> list[McapRecord]:
+    _check_size(chunk.uncompressed_size)
+    return breakup_chunk(chunk, validate_crc=True)
+
+
+def _check_size(unpacked: int) -> None:
+    if unpacked > _LARGEST_RECORD:
+        raise ValueError("it unpacks to more than any recorder writes at once")
+
+
 def _decompressed(data: bytes) -> bytes:
+    _check_size(zstandard.frame_content_size(data))  # zstandard trusts this size over the one that it is given
     return zstandard.decompress(data, _LARGEST_RECORD)
 
 
