@@ -42,7 +42,7 @@ def replayed(bag, out, **choices):
 def killed(tmp_path_factory):
     """A scan with the camera, whose recorder is killed after two seconds of flight."""
     pytest.importorskip("rclpy")
-    out, deadline = tmp_path_factory.mktemp("killed") / "run", time.monotonic() + PATIENCE
+    out, deadline = tmp_path_factory.mktemp("killed") / "scan é 1", time.monotonic() + PATIENCE
     with subprocess.Popen([*COMMAND, "scan", "--ros", "--planner", "policy", "--out", out]) as scan:
         try:
             while not ((out / folder.TRAJECTORY).exists() and len(rows(out)) > 200):
@@ -75,13 +75,13 @@ def test_a_replay_repeats_the_live_estimates_to_the_last_digit(killed, tmp_path,
 
 
 def test_the_live_nodes_give_what_the_offline_replay_gives(killed, tmp_path):
-    words = replay_arguments({"bag": str(killed), "out": str(tmp_path / "live"), "real_time": "false"})
+    words = replay_arguments({"bag": str(killed), "out": str(tmp_path / "rejoué 1"), "real_time": "false"})
     subprocess.run([*COMMAND, *words], check=True, timeout=PATIENCE)
     offline = replayed(killed, tmp_path / "offline")
     np.testing.assert_allclose(
-        *(Trajectory.read(run / folder.TRAJECTORY).position for run in (tmp_path / "live", offline)), atol=2e-6
+        *(Trajectory.read(run / folder.TRAJECTORY).position for run in (tmp_path / "rejoué 1", offline)), atol=2e-6
     )
-    assert folder.read_summary(tmp_path / "live")["status"] == "interrupted"
+    assert folder.read_summary(tmp_path / "rejoué 1")["status"] == "interrupted"
 
 
 def test_a_bag_gives_views_from_where_the_capsule_was(killed, rig):
