@@ -82,8 +82,3 @@ class Uncertainty:
             self._due = capsule.time + FORECAST_EVERY
             self._expected = self._forecast.under(arm.angles, capsule.position, capsule.heading)
         return max(own, self._expected)
-
-
-def is_certain(rig: Rig, capsule: CapsuleState) -> bool:
-    """By the filter's own word alone."""
-    return not capsule.lost and _view_sigma(rig, capsule.heading, capsule.covariance) <= rig.camera.pose_tolerance

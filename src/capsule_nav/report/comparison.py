@@ -11,10 +11,10 @@ import numpy as np
 
 from capsule_nav.anatomy.stomach import REGIONS
 from capsule_nav.errors import InputError
-from capsule_nav.report.changed_settings import changed_settings
 from capsule_nav.report.page import COLOURS, UNKNOWN, Notice, Plot, Section, Table, axes, cell, line, write_page
 from capsule_nav.report.plots import TARGET_LINE
 from capsule_nav.runs.folder import SUMMARY, read_summary
+from capsule_nav.settings.changes import changed_settings
 from capsule_nav.settings.rig import load_rig
 
 _CHOICES = ("backend", "seed", "planner", "policy", "controller", "profile", "perception")
