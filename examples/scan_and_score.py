@@ -5,8 +5,6 @@ python examples/scan_and_score.py OUT [STOMACH]
 
 import sys
 
-import numpy as np
-
 import capsule_nav
 
 
@@ -22,7 +20,7 @@ def main(out: str, file: str | None = None) -> None:
     print(f"Flown: {run.status}, {run.coverage or 0:.1%} of the wall")
 
     score = capsule_nav.score(run)
-    print(f"Missed: {np.isinf(score.seen_at).sum()} of {len(score.seen_at)} points")
+    print(f"Missed: {score.missed.sum()} of {len(score.missed)} points, and {score.unreachable.sum()} out of reach")
     for margin in score.margins:
         print(f"  {margin.name}: {margin.worst:.3g} {margin.unit}, limit {margin.limit:.3g}")
 

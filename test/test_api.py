@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import signal
 import subprocess
@@ -43,10 +44,11 @@ def test_importing_the_package_loads_no_library():
 def test_plan_scan_and_score_agree(tmp_path, placed, capsys):
     placed.shape.mesh.export(file := tmp_path / "estomac é.stl")
     summary = run_example("scan_and_score", tmp_path / "run", file)
-    _, planned, _, missed = [line for line in capsys.readouterr().out.splitlines() if "reach" not in line][:4]
+    said = capsys.readouterr().out
+    planned, missed = (float(re.search(rf"{name}: ([\d.]+)", said)[1]) for name in ("Planned", "Missed"))
     assert summary["coverage"] > 0.95
-    assert float(planned.split()[1].rstrip("%")) == pytest.approx(100 * summary["coverage"], abs=1.0)
-    assert int(missed.split()[1]) == pytest.approx(60_000 * (1 - summary["coverage"]), abs=60)
+    assert planned == pytest.approx(100 * summary["coverage"], abs=1.0)
+    assert missed == pytest.approx(60_000 * (1 - summary["coverage"] - summary["unreachable_share"]), abs=10)
     assert (summary["user_parts"], summary["configuration"]["loop"]["latency"]) == ({}, 0.04)
 
 
