@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import interp1d
 
-from capsule_nav.benchmark.depth_study import PERIOD, DepthErrors, Shot, at_depth_pixels, score_depth
+from capsule_nav.benchmark.depth_study import (
+    PERIOD,
+    DepthErrors,
+    Shot,
+    at_depth_pixels,
+    estimated_view,
+    score_depth,
+    true_lens_at,
+)
 from capsule_nav.benchmark.perception_study import ScanResult, study_flight
-from capsule_nav.optics import View, lens_facing, square_image
 from capsule_nav.runs import folder
 from capsule_nav.runs.gazebo import gazebo_bench
 from capsule_nav.runs.job import ScanJob
@@ -69,7 +76,7 @@ class _Timed:
     def step(self, command: JointCommand | None) -> Readings:
         start = time.thread_time()
         readings = self._bench.step(command)
-        self.own_seconds += (time.thread_time() - start) * bool(self.commands)  # the first may compile kernels
+        self.own_seconds += (time.thread_time() - start) * bool(self.commands)  # the first may load kernels
         self.commands.append(command)
         return readings
 
@@ -125,25 +132,16 @@ def _resampled(flight: Trajectory, times: Array) -> Trajectory:
 def _shots(job: ScanJob, flight: Trajectory, frames: list[CameraFrame]) -> Iterator[Shot]:
     """With the estimated poses. The true depth is that of the twin's rays from the true pose."""
     camera = job.camera()
-
     for row, frame in enumerate(frames):
         if np.isfinite(flight.estimate[row]).all():
-            true = lens_facing(job.rig, flight.position[row], flight.heading[row], flight.up[row])
-            depth = camera.render(true, frame.time)[1]
-            estimated = lens_facing(
-                job.rig, flight.estimate[row], flight.estimated_heading[row], flight.estimated_up[row]
-            )
-            view = View(frame.time, square_image(frame.image), estimated, float(flight.roll_sigma[row]))
-            yield view, at_depth_pixels(depth)
+            depth = camera.render(true_lens_at(job.rig, flight, row), frame.time)[1]
+            yield estimated_view(job.rig, flight, row, frame.image), at_depth_pixels(depth)
 
 
-class _NotingTwin(Twin):
+class _PhysicsTimer(Twin):
     """Times the physics alone, from the state that each control period of a flight began with."""
 
-    def __init__(self, job: ScanJob) -> None:
-        super().__init__(job.rig, job.scanned_wall, job.options.seed)
-
-    def physics_rates(self, commands: list[JointCommand | None]) -> tuple[float, float]:
+    def rates(self, commands: list[JointCommand | None]) -> tuple[float, float]:
         """One twin at a time, and all as one batch."""
         began, period = np.repeat(self._states, len(commands)), self._rig.loop.period
         for index, command in enumerate(commands):
@@ -174,4 +172,5 @@ def speeds(job: ScanJob) -> Speeds:
         if job.backend == "gazebo":
             physics = len(again.commands) / again.child_seconds
             return Speeds(in_loop, again.rate, physics, physics)
-    return Speeds(in_loop, again.rate, *_NotingTwin(job).physics_rates(flown.commands))
+    timer = _PhysicsTimer(job.rig, job.scanned_wall, job.options.seed)
+    return Speeds(in_loop, again.rate, *timer.rates(flown.commands))

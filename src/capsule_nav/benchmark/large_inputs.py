@@ -1,6 +1,7 @@
 """A generated stomach as the largest files that users bring: a scanner's mesh, and a whole-body CT's labels."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,7 +15,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.settings.rig import load_rig
 from capsule_nav.vectors import Array
 
-MESHES = {
+MESHES: dict[str, dict[str, Any]] = {
     "binary.stl": {"file_type": "stl"},
     "text.stl": {"file_type": "stl_ascii"},
     "text.obj": {"file_type": "obj", "include_normals": True},

@@ -21,15 +21,13 @@ def gazebo(
     """Scan each stomach in the twin and in Gazebo, and compare coverage, depth error and landmark detection."""
     from dataclasses import replace
 
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.table import Table
-
     from capsule_nav.benchmark import gazebo_study as study
     from capsule_nav.benchmark.depth_study import DepthErrors
     from capsule_nav.benchmark.perception_study import summary
     from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile
     from capsule_nav.cli.progress import scan_progress
+    from capsule_nav.cli.tables import print_table
+    from capsule_nav.report.page import Table
     from capsule_nav.runs import folder
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.settings.rig import load_rig
@@ -57,15 +55,20 @@ def gazebo(
             folder.create(out / name / backend, job, overwrite)
             outcomes[name, backend] = study.scan(job, out / name / backend)
 
-    table = Table("Stomach", "In", "Coverage, %", "T97, s", "Ending", "Depth RMSE, mm", "CPU, s/s")
-    table.caption = "CPU: the simulator's, for each simulated second"
-    for (name, backend), outcome in outcomes.items():
-        run = outcome.summary
-        ending = ", ".join([run["fault"] or run["status"], *(run["limits_broken"] or ())])
-        t97 = "never" if run["t97"] is None else f"{run['t97']:.1f}"
-        costs = f"{outcome.depth.rmse * 1e3:.2f}", f"{outcome.cpu_seconds:.2f}"
-        table.add_row(escape(name), backend, f"{100 * (run['coverage'] or 0):.2f}", t97, ending, *costs)
-    Console().print(table)
+    rows = [
+        {
+            "Stomach": name,
+            "In": backend,
+            "Coverage, %": f"{100 * (run['coverage'] or 0):.2f}",
+            "T97, s": "never" if run["t97"] is None else f"{run['t97']:.1f}",
+            "Ending": ", ".join([run["fault"] or run["status"], *(run["limits_broken"] or ())]),
+            "Depth RMSE, mm": outcome.depth.rmse * 1e3,
+            "CPU, s/s": outcome.cpu_seconds,
+        }
+        for (name, backend), outcome in outcomes.items()
+        for run in [outcome.summary]
+    ]
+    print_table(Table("Scans", rows, "CPU: the simulator's, for each simulated second"))
     for backend in study.SIMULATORS:
         own = [outcomes[source.name, backend] for source in sources]
         depth = sum((outcome.depth for outcome in own), DepthErrors())
@@ -79,11 +82,10 @@ def gazebo_speed(
     """Measure the twin's steps a second beside Gazebo's, over the same scan with the cameras off."""
     from dataclasses import replace
 
-    from rich.console import Console
-    from rich.table import Table
-
     from capsule_nav.benchmark.gazebo_study import speeds
     from capsule_nav.benchmark.stomachs import Generated, StomachFile
+    from capsule_nav.cli.tables import print_table
+    from capsule_nav.report.page import Table
     from capsule_nav.runs.job import ScanJob
     from capsule_nav.settings.rig import load_rig
     from capsule_nav.settings.scan import ScanOptions
@@ -95,12 +97,13 @@ def gazebo_speed(
     job = ScanJob(settings, loaded.stomach, ScanOptions(seed, perception=False), loaded.summary)
     job.check()
     twin, other = speeds(job), speeds(replace(job, backend="gazebo"))
-    table = Table("", "Twin", "Gazebo", "Ratio", title="Control steps for each second of CPU time")
-    for title, ours, theirs in (
-        ("Physics, as a batch", twin.batch, other.batch),
-        ("Physics, one at a time", twin.physics, other.physics),
-        ("With the array and the readings", twin.alone, other.alone),
-        ("The same within the control loop", twin.in_loop, other.in_loop),
-    ):
-        table.add_row(title, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:,.0f}")
-    Console().print(table)
+    rates = {
+        "Physics, as a batch": (twin.batch, other.batch),
+        "Physics, one at a time": (twin.physics, other.physics),
+        "With the array and the readings": (twin.alone, other.alone),
+        "The same within the control loop": (twin.in_loop, other.in_loop),
+    }
+    rows = [
+        {"": title, "Twin": ours, "Gazebo": theirs, "Ratio": ours / theirs} for title, (ours, theirs) in rates.items()
+    ]
+    print_table(Table("Control steps for each second of CPU time", rows))

@@ -11,7 +11,7 @@ from capsule_nav.runs.loop import Step
 from capsule_nav.signals import Placement
 
 POINTS = 12_000
-LOOK_BACK = 0.1
+LOOK_BACK = 0.1  # s before the last count, as a frame's sharpness takes the poses on both sides of it
 
 
 class LiveCoverage:
@@ -20,6 +20,7 @@ class LiveCoverage:
         self._flown, self._uncertainty = FlownPoses(), Uncertainty(job.rig)
         self._doubts: list[tuple[float, float]] = []  # from the last certain pose to the next
         self._revision, self._certain_at, self._doubting = 0, 0.0, False
+        self._counted, self._counted_at = 0, 0.0  # how many poses `seen` holds, and up to when
         self._place(Placement())
 
     def add(self, step: Step) -> None:
@@ -49,8 +50,6 @@ class LiveCoverage:
             self.seen |= np.isfinite(first_seen(self._job.rig, self._wall, self.points, *flight, blind))
 
     def _place(self, placement: Placement) -> None:
-        self.points, self._wall = (
-            sample_wall(self._job.stomach.moved(placement), POINTS),
-            self._job.wall.moved(placement),
-        )
+        self.points = sample_wall(self._job.stomach.moved(placement), POINTS)
+        self._wall = self._job.wall.moved(placement)
         self.seen, self._counted, self._counted_at = np.zeros(POINTS, bool), 0, 0.0
