@@ -61,6 +61,7 @@ def scan(
     ] = None,
     perception: options.PerceptionOption = ScanOptions.perception,
     medium: options.MediumOption = None,
+    frame_rate: Annotated[float | None, typer.Option(help="The camera's frames a second. Default: the rig's.")] = None,
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Scan a stomach and write a run folder with a report."""
@@ -90,6 +91,8 @@ def scan(
     if mistake := next((text for text, made in mistakes.items() if made), None):
         raise InputError(mistake)
     settings = rig_in(rig, medium)
+    if frame_rate is not None:
+        settings = settings.changed({"camera": {"frame_rate": frame_rate}}, "--frame-rate")
     if nodes:
         check_ros(backend.value, fault or ())
     if rviz:
