@@ -10,6 +10,7 @@ from capsule_nav.settings.rig import Rig
 
 RTDE_PORT = 30004
 CYCLE = {"ur5": 0.008, "ur5e": 0.002}
+HOST_LATENCY = 0.010  # the part of the loop's latency that passes before a command is sent
 ATTEMPTS, PAUSE, ANSWER_TIMEOUT = 3, 0.3, 1.0
 ASK_PROTOCOL_2 = b"\x00\x05V\x00\x02"
 

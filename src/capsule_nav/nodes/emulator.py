@@ -13,7 +13,7 @@ from capsule_nav.devices.emulation.bench import Emulator, emulated_twin
 from capsule_nav.magnetics.dipole import dipole_force
 from capsule_nav.nodes import messages
 from capsule_nav.nodes.lifeline import Assignment
-from capsule_nav.nodes.port import Port, Stopped
+from capsule_nav.nodes.port import Port, Stopped, hurry
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.signals import ArmState, TrueState
 from capsule_nav.vectors import as_vec, norm
@@ -67,15 +67,14 @@ def run(port: Port, assignment: Assignment) -> None:
         lifeline.pulse.notes = lifeline.pulse.notes | times | {"witness": witness.summary()}
         return lifeline.stop is not None
 
-    twin, filmed = (
-        emulated_twin(job.rig, job.scanned_wall, job.options.seed),
-        job.scanned if job.options.perception else None,
-    )
+    twin = emulated_twin(job.rig, job.scanned_wall, job.options.seed)
+    filmed = job.scanned if job.options.perception else None
     still = twin.at_rest(1)  # their kernels must not hold the devices up
     messages.write_truth(still.truth[0])
     witness.add(still.truth[0], still.arm[0])
-    with Emulator(job.rig, twin, (), on_truth, filmed, job.options.seed, start_method="fork") as bench:
+    with Emulator(job.rig, twin, on_truth, filmed, job.options.seed, start_method="fork") as bench:
         port.open()
+        hurry()  # already now: the drivers time the devices while the other nodes are still starting
         lifeline.note(devices=bench.devices)
         threading.Thread(target=connect, daemon=True).start()  # the drivers connect only to devices that run
         bench.run(stopped)

@@ -70,7 +70,7 @@ class Port:
             self.open()
         self._wait(self._matched)
         if self.live and not self.spec.niceness:
-            self.lifeline.note(real_time_priority=_hurry())
+            self.lifeline.note(real_time_priority=hurry())
         self.lifeline.pulse.connected = True
         self.lifeline.beat()
         self._wait(lambda: self.lifeline.started)
@@ -209,7 +209,7 @@ class Port:
         return all(each.get_publisher_count() >= self._senders[topic] for topic, each in self._subscriptions.items())
 
 
-def _hurry() -> bool:
+def hurry() -> bool:
     """Puts this process's threads ahead of all ordinary ones, where the user may (`ulimit -r`)."""
     for thread in Path("/proc/self/task").iterdir():
         try:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from capsule_nav.bags import readers, topics
+from capsule_nav.devices.robot_link import HOST_LATENCY
 from capsule_nav.nodes import messages
 from capsule_nav.nodes.inputs import PerceptFollower, PlanFollower, arm_at, lull, next_capsule
 from capsule_nav.nodes.lifeline import Assignment
 from capsule_nav.nodes.port import Port
 from capsule_nav.signals import EpmTwist, JointCommand
 
-HOST_LATENCY = 0.010  # the part of the loop's latency that passes before a command is sent
 OVERDUE = 1.5  # periods, after which a cycle runs without the array
 
 Cycle = tuple[list[Any], list[Any]]  # its joint states and array frames

@@ -5,7 +5,7 @@ import math
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,30 +16,26 @@ import numpy as np
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.devices.emulation.array_port import ArrayPort
-from capsule_nav.devices.emulation.camera_stream import CameraStream
+from capsule_nav.devices.emulation.camera_stream import CAMERA_DELAY, CameraStream
 from capsule_nav.devices.emulation.controller import PROTECTIVE_STOP, Controller
-from capsule_nav.devices.emulation.injection import Injection
 from capsule_nav.devices.emulation.robot_server import RobotServer
 from capsule_nav.devices.lens import write_ideal_calibration
-from capsule_nav.devices.robot_link import CYCLE
+from capsule_nav.devices.robot_link import CYCLE, HOST_LATENCY
 from capsule_nav.optics import camera_model
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, ArrayFrame, TrueState
-from capsule_nav.sim.magnetometers import ArrayErrors
 from capsule_nav.sim.twin import Readings, Twin
 from capsule_nav.vectors import Array
 
 LONGEST_TICK = 0.004
-CAMERA_DELAY = 0.015  # about what rendering and streaming a frame take on an idle host
-HOST_SHARE = 0.01  # of the loop's latency: from a measurement until its answer is sent
 
 OnTruth = Callable[[list[TrueState], list[ArmState]], None]
 
 
-def emulated_twin(rig: Rig, wall: Wall, seed: int, array_errors: ArrayErrors | None = None) -> Twin:
+def emulated_twin(rig: Rig, wall: Wall, seed: int) -> Twin:
     """A twin whose tick divides the robot's cycle."""
     tick = min(CYCLE[rig.devices.robot_model], LONGEST_TICK)
-    return Twin(rig.changed({"loop": {"rate": 50.0}}), wall, seed, array_errors=array_errors, longest_tick=tick)
+    return Twin(rig.changed({"loop": {"rate": 50.0}}), wall, seed, longest_tick=tick)
 
 
 class Emulator:
@@ -49,7 +45,6 @@ class Emulator:
         self,
         rig: Rig,
         twin: Twin,
-        faults: Iterable[Injection] = (),
         on_truth: OnTruth = lambda truth, arm: None,
         stomach: Stomach | None = None,
         seed: int = 0,
@@ -57,15 +52,14 @@ class Emulator:
     ) -> None:
         """`on_truth` gets every tick's rows once a period, on the host's clock. Without a `stomach`, no camera."""
         self.twin, self._rig, self._on_truth = twin, rig, on_truth
-        self._faults, self._faults_from = deque(sorted(faults)), math.inf
         self.injected: dict[str, float] = {}  # when each fault began, on the host's clock
-        self._calls: deque[Callable[[Twin], object]] = deque()
+        self._pending: deque[str] = deque()
         self._frames: deque[ArrayFrame] = deque()
         controller = Controller(rig, self._drive)
         self._ticks_per_cycle, self._ticks = round(controller.cycle / twin.tick_time), 0
         if not math.isclose(self._ticks_per_cycle * twin.tick_time, controller.cycle):
             raise ValueError("the twin's tick must divide the robot's cycle; make it with emulated_twin")
-        self._delay = max(rig.loop.latency - HOST_SHARE - controller.cycle / 2, 0.0)  # the half is spent waiting
+        self._delay = max(rig.loop.latency - HOST_LATENCY - controller.cycle / 2, 0.0)  # the half is spent waiting
         self._drive(np.zeros(6), True)  # these compile before the clock runs
         twin.at_rest(1)
         first = twin.tick().truth[-1]
@@ -99,25 +93,17 @@ class Emulator:
         gc.freeze()  # a full collection would look like a frozen robot
         self.epoch = time.monotonic() - twin.time
         while not stop():
-            while self._calls:
-                self._calls.popleft()(twin)
+            while self._pending:
+                self._inject(self._pending.popleft())
             readings = Readings()
             for _ in range(round(self._rig.loop.period / twin.tick_time)):
                 self._tick(readings)
             truth = [replace(state, time=self.epoch + state.time) for state in readings.truth]
             self._on_truth(truth, [replace(state, time=self.epoch + state.time) for state in readings.arm])
 
-    def start_faults(self, epoch: float) -> None:
-        """The faults' times count from this one, on the host's clock."""
-        self._faults_from = epoch
-
-    def call(self, change: Callable[[Twin], object]) -> None:
-        """From any thread: has `change` applied to the twin between two ticks."""
-        self._calls.append(change)
-
     def inject(self, name: str) -> None:
-        """From any thread."""
-        self.call(lambda twin: self._inject(name))
+        """From any thread. The fault begins between two periods."""
+        self._pending.append(name)
 
     def close(self) -> None:
         self._resources.close()
@@ -138,13 +124,11 @@ class Emulator:
             self._wait_until(self._frames[0].time)
             self.array.send(self._frames.popleft())
         self._wait_until(self.twin.time)
-        while self._faults and self._faults_from + self._faults[0].at <= self.epoch + self.twin.time:
-            self._inject(self._faults.popleft().name)
         self._ticks += 1
         if self._ticks % self._ticks_per_cycle == 0:
             self.robot.run_cycle(readings.arm[-1])
         if self._camera:
-            self._camera.follow(readings.truth[-1])
+            self._camera.follow(readings.truth[-1], self.epoch)
 
     def _wait_until(self, twin_time: float) -> None:
         time.sleep(max(self.epoch + twin_time - time.monotonic(), 0.0))

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -20,6 +21,7 @@ from capsule_nav.vectors import Array
 
 QUALITY = (cv2.IMWRITE_JPEG_QUALITY, 95)
 SEND_TIMEOUT = 1.0
+CAMERA_DELAY = 0.015  # about what rendering and streaming a frame take on an idle host
 
 
 class MjpegServer:
@@ -66,15 +68,15 @@ class CameraStream:
         self.url: str = self._pipe.recv()
         self._idle = True
 
-    def follow(self, truth: TrueState) -> None:
-        """Has a frame made if one is due. While the renderer is busy, frames are dropped."""
+    def follow(self, truth: TrueState, epoch: float) -> None:
+        """Has a frame made if one is due, unless the renderer is busy. The twin's clock began at the host's `epoch`."""
         number = int(truth.time * self._rate)
         if number > self._last and not self._pipe.closed:
             self._last = number
             try:
                 if self._idle or (self._pipe.poll() and self._pipe.recv()):
                     self._idle = False
-                    self._pipe.send(truth)
+                    self._pipe.send((truth, epoch + truth.time))
             except (EOFError, OSError):
                 self.cut()
 
@@ -97,8 +99,11 @@ def _film(pipe: Connection, near_end: Connection, rig: Rig, stomach: Stomach, se
     with suppress(EOFError, OSError):
         pipe.send(server.url)
         while True:
-            truth = pipe.recv()
+            truth, exposed_at = pipe.recv()
             if server.watched():
-                server.show(camera.render(true_lens(rig, truth), truth.time)[0])
+                image = camera.render(true_lens(rig, truth), truth.time)[0]
+                # The driver dates a frame by its arrival, so one that a busy host has held up would get a wrong pose.
+                if time.monotonic() < exposed_at + CAMERA_DELAY + rig.safety.stale_after:
+                    server.show(image)
             pipe.send(True)
     server.close()
