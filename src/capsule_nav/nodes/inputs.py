@@ -1,6 +1,7 @@
 """Signals that take two topics to carry, gathered for one control cycle."""
 
 import time
+from typing import Any
 
 from capsule_nav.bags import readers
 from capsule_nav.bags.topics import CAPSULE, JOINTS, PERCEPT, PERCEPT_CYCLE, SAMPLES, STATUS, TRACKING, Topic
@@ -13,7 +14,16 @@ LULL = 0.012  # s after a node has answered
 
 def next_capsule(port: Port) -> tuple[int, CapsuleState | None]:
     """Waits for the next cycle's estimate. Returns the cycle's stamp with it."""
-    tracking = port.upcoming(TRACKING)
+    return _estimate(port, port.upcoming(TRACKING))
+
+
+def every_capsule(port: Port) -> list[tuple[int, CapsuleState | None]]:
+    """As `next_capsule`, with all the cycles that a late node would skip."""
+    port.wait(TRACKING)
+    return [_estimate(port, tracking) for tracking in port.arrived(TRACKING)]
+
+
+def _estimate(port: Port, tracking: Any) -> tuple[int, CapsuleState | None]:
     stamp = readers.nanoseconds(tracking.header.stamp)
     return stamp, readers.read_capsule(port.at(CAPSULE, stamp), tracking) if readers.is_found(tracking) else None
 

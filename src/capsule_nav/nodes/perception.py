@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsule_nav.bags import readers, topics
 from capsule_nav.nodes import messages
 from capsule_nav.nodes.diagnostics import Diagnostics
-from capsule_nav.nodes.inputs import next_capsule
+from capsule_nav.nodes.inputs import every_capsule, next_capsule
 from capsule_nav.nodes.lifeline import Assignment
 from capsule_nav.nodes.port import Port
 from capsule_nav.perception.perceiver import Perceiver
@@ -40,11 +40,16 @@ def _simulated(port: Port, perceiver: Perceiver | None) -> Iterator[Percept]:
 
 
 def _live(port: Port, perceiver: Perceiver | None) -> Iterator[Percept]:
+    """Until the operator arms, the capsule may be in somebody's hand. Its frames are then checked, and no more."""
+    armed = False
     while True:
-        stamp, capsule = next_capsule(port)
+        cycles = every_capsule(port)
+        if operation := port.newest(topics.OPERATION):
+            armed = readers.read_values(operation)["state"] != "idle"
         # A frame needs the poses on both sides of its time.
-        image = port.newest(topics.IMAGE, stamp)
-        if perceiver and capsule:
-            perceiver.add_pose(capsule)
+        image = port.newest(topics.IMAGE, cycles[-1][0])
+        for _, capsule in cycles:
+            if perceiver and capsule and armed:
+                perceiver.add_pose(capsule)
         if perceiver and image:
             yield perceiver.update(readers.read_image(image))
