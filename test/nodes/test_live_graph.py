@@ -5,6 +5,7 @@ on the wall. `capsule-nav study faults` measures the delays, in flight.
 """
 
 import pickle
+import re
 import subprocess
 import sys
 
@@ -38,19 +39,24 @@ rows = [row for row in fault_study.ROWS if row.injected in sys.argv[2:]]
 
 
 def test_nothing_moves_unasked_and_a_fault_latches_until_reset(running, tmp_path):
+    def hear(words, times=1):
+        """After any other fault the scan would wait for a reset, and the test for ever."""
+        scan.wait_until(lambda: scan.said().count(words) == times or re.search("Latched: (?!second)", scan.said()))
+        assert scan.said().count(words) == times, scan.said()
+
     options = ("--backend", "emulated", "--operated", "--planner", "policy", "--no-perception")
     with running(tmp_path / "run", *options, rig=PATIENT) as scan:
-        scan.wait_until(lambda: "Ready." in scan.said())
+        hear("Ready.")
         assert scan.operate("start") == (2, "error: cannot start: the arm is not armed; you may arm")
         with scan.peer("stranger"):
-            scan.wait_until(lambda: "Latched: second-publisher" in scan.said())
+            hear("Latched: second-publisher")
         status, answer = scan.operate("arm")
         assert status == 2 and "second-publisher is latched" in answer
         assert scan.operate("reset")[0] == 0
-        scan.wait_until(lambda: scan.said().count("Ready.") == 2)
+        hear("Ready.", times=2)
 
         assert scan.operate("arm") == (0, "emulated: arming")
-        scan.wait_until(lambda: "Armed." in scan.said())
+        hear("Armed.")
         refusal = "error: the goal is refused: the arm waits for the start"
         scan.wait_until(lambda: scan.operate("goto", "--live", "--point=-0.56,0,0.1") == (2, refusal))
         assert len(scan.flight().time) == 0

@@ -26,7 +26,7 @@ from capsule_nav.nodes.network import check_rclpy, claim_namespace, on_loopback
 from capsule_nav.nodes.rehearsal import rehearse
 from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY, graph_for
 from capsule_nav.nodes.watch import Watch
-from capsule_nav.planning.scan_planner import FirstPass
+from capsule_nav.planning.departure import FirstPass
 from capsule_nav.runs import folder as run_folder
 from capsule_nav.runs.interrupts import noted_interrupts
 from capsule_nav.runs.job import ScanJob
@@ -82,9 +82,10 @@ def run_graph(
         stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, signal.SIG_IGN))
         # Stamps are the system's time as of now, carried on by a clock that cannot jump.
         stack.enter_context(counting_from(time.time_ns() - time.monotonic_ns()))
+        unflown = run_folder.read_summary(folder)
         while _run_live(replace(assignment, token=secrets.token_hex(8)), injections, interrupts, progress):
             injections = []
-            _set_aside(folder, job)
+            _set_aside(folder, job, unflown)
         return len(interrupts)
 
 
@@ -152,9 +153,8 @@ def _complete_folder(crew: Crew, assignment: Assignment, stop: Stop, progress: P
             raise InputError(f"cannot write to {assignment.folder}: {error.strerror}") from error
 
 
-def _set_aside(folder: Path, job: ScanJob) -> None:
+def _set_aside(folder: Path, job: ScanJob, unflown: run_folder.Summary) -> None:
     """After a reset the run folder starts afresh, and what it held is kept in a folder of its own."""
-    with_report = run_folder.read_summary(folder)["with_report"]
     attempt = next(path for number in count(1) if not (path := folder / f"{ATTEMPT}{number}").exists())
     shutil.copytree(folder, attempt, ignore=shutil.ignore_patterns(f"{ATTEMPT}*"))
-    run_folder.create(folder, job, overwrite=True, with_report=with_report)
+    run_folder.create(folder, job, overwrite=True, extra=unflown)
