@@ -98,7 +98,7 @@ def solve_at(
     joint_speeds_for(pose, linear, angular, command)
     wrist_room = lowest_wrist(pose) - model.lowest_wrist
     free = wrist_room > 0.05 and manipulability(pose) > 1.3 * model.arm.min_manipulability
-    free = free and -linear[2] <= _approach(pose.epm[2] - model.lowest_epm, BRAKING)
+    free = free and -linear[2] <= _descent(model, pose.epm[2] - model.lowest_epm, speeds)
     for joint in range(6):
         low, high = _speed_bounds(model, angles[joint], speeds[joint])
         free = free and low <= command[joint] <= high
@@ -110,6 +110,16 @@ def solve_at(
 def _approach(room: float, braking: float) -> float:
     """The fastest approach to a limit from which it can still be kept."""
     return min(APPROACH_RATE * room, math.sqrt(2.0 * braking * abs(room)))
+
+
+@inlined
+def _descent(model: ServoModel, room: float, speeds: Array) -> float:
+    """As `_approach`, to a height. All joints stop together, so a spinning wrist draws the stop out."""
+    fastest = 0.0
+    for joint in range(6):
+        fastest = max(fastest, abs(speeds[joint]))
+    stopping = 1.5 * model.period + 0.5 * fastest / model.arm.joint_acceleration
+    return min(_approach(room, BRAKING), max(room, 0.0) / stopping)
 
 
 @inlined
@@ -127,7 +137,7 @@ def _constraints(model: ServoModel, pose: ArmPose, angles: Array, speeds: Array)
     rows, bounds = np.zeros((19, 6)), np.empty(19)
     points = (pose.origins[3], pose.origins[4], pose.origins[5], pose.flange, pose.epm)
     for index, point in enumerate(points):
-        bounds[index] = _approach(point[2] - (model.lowest_epm if index == 4 else model.lowest_wrist), BRAKING)
+        bounds[index] = _descent(model, point[2] - (model.lowest_epm if index == 4 else model.lowest_wrist), speeds)
         for joint in range(min(3 + index, 6)):
             rows[index, joint] = -point_velocity(pose, joint, point)[2]
     index_now, nudged, travel = manipulability(pose), angles.copy(), epm_twist(pose, speeds)[0]

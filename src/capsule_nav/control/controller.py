@@ -20,6 +20,11 @@ class Controller:
         self._model, self._wall, self._feedback = hover_model(rig, stomach_top), wall, feedback
         self._planned_wall, self._revision, self._clearance = wall, 0, rig.epm.clearance
         self._retreat_rise, self._queue = retreat_clearance(rig) - rig.epm.clearance, empty_queue()
+        self._notch = None
+        if rig.medium == "air":
+            from capsule_nav.control.swing_notch import SwingNotch  # scipy.signal is slow to import
+
+            self._notch = SwingNotch(rig)
 
     def register(self, registration: Registration) -> None:
         if registration.revision != self._revision:
@@ -48,7 +53,8 @@ class Controller:
         errors = np.array([off_path, off_pace, excess, disturbance_to_answer(ahead, goal, excess, motion[2])]).T
         correction = self._feedback.correction(errors, free=not ahead.held and next_goal.parked + goal.parked < 1e-6)
         linear, angular = steer(model, ahead, goal, next_goal, as_vec(correction))
-        return EpmTwist(arm.time, np.array(linear), np.array(angular))
+        turning = self._notch.filtered(np.array(angular)) if self._notch else np.array(angular)
+        return EpmTwist(arm.time, np.array(linear), turning)
 
     def _retreat(self, arm: ArmState) -> EpmTwist:
         """Straight up, until the capsule must sink. Under a still EPM it may snap to the top of the stomach."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.kinematics import ArmModel, ArmPose, arm_model, forward, upright_flange_axis
 from capsule_nav.arm.motion import follow
+from capsule_nav.arm.servo import HEIGHT_MARGIN
 from capsule_nav.jit import inlined, kernel
 from capsule_nav.localization.force_model import expected_acceleration, pull_and_heading
 from capsule_nav.magnetics.flight import FlightModel, flight_model, force_for, hover_offset
@@ -25,6 +26,7 @@ TURN_BRAKING = 5.0  # rad/s²
 MIN_LIFT, MAX_LIFT, MAX_SIDEWAYS = 0.35, 2.0, 0.3
 # Answering more would ask more of the joints than they have, and the lag would set off a swing.
 MAX_ERROR, MAX_LEVEL_CORRECTION = 0.008, 0.45  # m, m/s²
+MAX_LEAD = 0.04  # of the EPM over a capsule that it drags along the wall
 BARELY_PARKED, FAR_PARKED = 0.03, 0.5
 PREDICTION_STEP = 0.03
 
@@ -130,14 +132,37 @@ def _closing(gap: Vec, gain: float, braking: float) -> Vec:
     return clipped(scale(gap, gain), math.sqrt(2.0 * braking * norm(gap)))
 
 
+@inlined
+def _rests(model: HoverModel, ahead: Prediction, goal: Setpoint) -> bool:
+    """Whether the wall has to carry the capsule: the EPM is away, or cannot come low enough."""
+    hovering_epm = ahead.position[2] - hover_offset(model.flight, goal.heading)[2]
+    return ahead.held and (goal.parked > BARELY_PARKED or hovering_epm < model.lowest_epm + HEIGHT_MARGIN)
+
+
+@inlined
+def _shifted(model: FlightModel, offset: Vec, heading: Vec, sideways: Vec) -> Vec:
+    """The offset moved sideways, and then up or down to where it gives the same lift."""
+    lift, (x, y, z) = aligned_force(offset, heading, model.coupling)[2], add(offset, sideways)
+    for _ in range(3):
+        z *= (aligned_force((x, y, z), heading, model.coupling)[2] / lift) ** 0.25
+    return x, y, z
+
+
 @kernel
 def steer(
     model: HoverModel, ahead: Prediction, goal: Setpoint, next_goal: Setpoint, correction: Vec
 ) -> tuple[Vec, Vec]:
     """The EPM twist that, over one period, adds `correction` to the reference's acceleration."""
     period, pose = model.period, ahead.pose
+    rests = _rests(model, ahead, goal)
+    correction = (0.0, 0.0, correction[2]) if rests else correction
     offset, wanted = sub(ahead.position, pose.epm), _offset_for(model, goal, correction)
     drift = scale(sub(_offset_for(model, next_goal, correction), wanted), 1.0 / period)
+    if rests:
+        # The EPM then goes with the reference, not with the capsule, which it so drags as if on a spring.
+        lag, slip = sub(ahead.position, goal.position), sub(ahead.velocity, goal.velocity)
+        wanted = _shifted(model.flight, wanted, goal.heading, clipped((lag[0], lag[1], 0.0), MAX_LEAD))
+        drift = add(drift, (slip[0], slip[1], 0.0))
     # Below its lowest height the EPM cannot go, and asking for it would only crowd out the sideways pull.
     rise = min(wanted[2], ahead.position[2] - model.lowest_epm) - offset[2]
     sideways = _closing((wanted[0] - offset[0], wanted[1] - offset[1], 0.0), SIDEWAYS_GAIN, SIDEWAYS_BRAKING)

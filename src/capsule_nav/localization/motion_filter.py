@@ -32,6 +32,7 @@ class ModelNoise(NamedTuple):
 FIRST_DISTURBANCE = (0.05, 0.05, 0.8, 0.1)  # m/s², then a share: a wrong mass or moment shows mostly as a wrong lift
 AIRBORNE, WEIGHING_DRIFT = 0.0015, 2.0  # m, m²/s⁵
 SURELY_RESTING, TAKE_OFF = 1.5, 0.1  # m/s² down, and up
+SINKING = 3.2  # m/s² with no magnet, of the capsule for which ModelNoise is given
 IMPACT_TIME = 0.02
 NUDGE = 1e-5
 FIX_FLOOR = 5e-5  # m: the part of the error that successive fixes share
@@ -62,8 +63,12 @@ class MotionFilter:
     def __init__(self, rig: Rig, wall: Wall, first: PoseFix) -> None:
         # A swing dies away by shear in the boundary layer, which goes with the root of density times viscosity.
         thinness = math.sqrt(DENSITY["water"] * VISCOSITY["water"] / (rig.density * VISCOSITY[rig.medium]))
-        noise = ModelNoise(roll_settling=ModelNoise().roll_settling * thinness)
-        self._models = flight_model(rig), arm_model(rig), wall, noise
+        model, noise = flight_model(rig), ModelNoise()
+        # The model's errors are shares of the pull that carries the capsule, which is three times as much in air.
+        doubt = max(model.weight / model.inertia / SINKING, 1.0) ** 2
+        flight, drift = (*noise.flight[:2], doubt * noise.flight[2]), scale(noise.drift, doubt)
+        noise = noise._replace(flight=flight, drift=drift, roll_settling=noise.roll_settling * thinness)
+        self._models = model, arm_model(rig), wall, noise
         self._bottom_heavy = rig.capsule.mass_offset > 0
         self._filter = np.zeros(1, _FILTER)
         self._filter["time"], self._filter["roll_swing"] = first.time, CONTACT_ROLL

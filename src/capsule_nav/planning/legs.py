@@ -11,6 +11,7 @@ from capsule_nav.anatomy.coverage import WallPoints, camera_view, first_seen
 from capsule_nav.anatomy.wall import clearance, is_clear
 from capsule_nav.perception.registration import doubting_the_camera
 from capsule_nav.planning.course import Course
+from capsule_nav.planning.haul import haul, too_low_to_lift
 from capsule_nav.planning.lookout import LANDMARKS, Lookout
 from capsule_nav.planning.manoeuvres import look_round, set_down
 from capsule_nav.planning.optimizer import SECOND_LOOK, Optimizer
@@ -101,8 +102,11 @@ class Outlook:
         place = min(turning_places(scene, waypoints), key=drawbacks)
         x, y, z = landmark - place
         stop = [*place, math.atan2(y, x), np.clip(math.atan2(z, math.hypot(x, y)), -limits.pitch, limits.pitch)]
-        route = _off_the_wall(scene, tour(scene, self.pose, np.array([stop]), waypoints, self.rng))
-        return Leg("to landmark", reference_rows(scene, path_through(limits, route, pace=0.6)), name)
+        fallen = too_low_to_lift(scene, self.pose)
+        way_up = haul(scene, self.pose) if fallen else np.empty((0, PARKED + 1))
+        start = way_up[-1, :PARKED] if fallen else self.pose
+        route = _off_the_wall(scene, tour(scene, start, np.array([stop]), waypoints, self.rng))
+        return Leg("to landmark", np.vstack([way_up, reference_rows(scene, path_through(limits, route, 0.6))]), name)
 
     def landing(self) -> Leg:
         return Leg("landing", set_down(self.scene, self.pose))

@@ -6,8 +6,9 @@ import numpy as np
 
 from capsule_nav.anatomy.wall import wall_gap
 from capsule_nav.magnetics.flight import flight_model, hover_offset
-from capsule_nav.planning.limits import hover_floor
-from capsule_nav.planning.manoeuvres import climb, pick_up, survey
+from capsule_nav.planning.haul import haul, too_low_to_lift
+from capsule_nav.planning.limits import floor_at, hover_floor
+from capsule_nav.planning.manoeuvres import FLOOR_PITCH, climb, pick_up, survey
 from capsule_nav.planning.path import TIED, Path
 from capsule_nav.planning.scene import Scene
 from capsule_nav.planning.viewpoints import make_room
@@ -30,8 +31,12 @@ class LiftOff:
         """With `caution`, the EPM keeps that much further from the stomach's top, where it can."""
         self._scene, self._model, limits = scene, flight_model(scene.rig), scene.limits
         resting = resting_pose(scene, capsule, arm)
-        self.reference = pick_up(scene, resting, _lifting_pitch(scene, resting, caution), arm.time)
-        if self.pose[2] < (floor := hover_floor(limits, self.pose[PITCH])):
+        if too_low_to_lift(scene, resting):
+            self.reference = pick_up(scene, resting, FLOOR_PITCH, arm.time, gap=0.0)
+            self.reference = self.reference.then(haul(scene, self.pose))
+        else:
+            self.reference = pick_up(scene, resting, _lifting_pitch(scene, resting, caution), arm.time)
+        if self.pose[2] < (floor := floor_at(limits, as_vec(self.pose), self.pose[PITCH])):
             self.reference = self.reference.then(climb(scene, self.pose, floor))
         self._touched_at, self._climbs, self._resting_height = arm.time, 0, capsule.position[2]
         self.flying = self._surveyed = False
@@ -109,7 +114,7 @@ def above_floor(scene: Scene, path: Path, start: Array, caution: float = 0.0) ->
     for index, control in enumerate(controls[TIED:]):
         floor = scene.limits.level_floor + caution * max(1 - (index / CAUTIOUS_SPANS) ** 2, 0.0)
         limits = scene.limits._replace(level_floor=floor)
-        if control[2] < hover_floor(limits, control[PITCH]) - NEGLIGIBLE:
+        if control[2] < floor_at(limits, as_vec(control), control[PITCH]) - NEGLIGIBLE:
             control[:3] = make_room(scene.wall, limits, as_vec(control), control[3], control[PITCH])[0]
     controls[:TIED] = start
     return Path(controls, path.span)

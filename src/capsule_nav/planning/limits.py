@@ -7,13 +7,15 @@ import numpy as np
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.arm.kinematics import ArmModel, arm_model, forward, inverse, manipulability
+from capsule_nav.arm.servo import HEIGHT_MARGIN
 from capsule_nav.errors import InputError
 from capsule_nav.jit import inlined, kernel
+from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.flight import FlightModel, flight_model, hover_offset, release_distance
 from capsule_nav.magnetics.inversion import moment_direction
 from capsule_nav.magnetics.keep_out import flown_rig
 from capsule_nav.settings.rig import Profile, Rig
-from capsule_nav.vectors import Array, heading_of, row, sub
+from capsule_nav.vectors import Array, Vec, heading_of, row, sub
 
 # Shares of the hard limits that a plan uses. The rest is the controller's.
 SPEED_SHARE, TURN_SHARE, WRIST_SHARE = 0.94, 0.88, 0.9
@@ -23,6 +25,11 @@ WALL_GAP = 0.003
 HOVER_MARGIN = 0.008
 WINDING_MARGIN = 0.25
 PITCHES = np.radians([66.0, 60.0, 52.0, 44.0, 35.0])
+# Standing this steeply on the floor, a capsule can be hauled up the wall from this multiple of its hovering distance.
+HAUL_PITCH, HAUL_REACH = math.radians(75.0), 1.1
+# A capsule that sinks faster than this (m/s²), as in air, leaves the arm less time: it flies slower and flatter,
+# and keeps further above its floor where the estimate is noisy.
+TWITCHY, TWITCHY_PACE, TWITCHY_PITCH, TWITCHY_EDGE_RISE = 6.0, 0.75, math.radians(58.0), 0.11
 TIME_TO_SPEED = 0.22  # s, from rest to full speed or turn rate
 TILT_LOAD = 0.2  # per rad² of pitch: how much faster than the yaw the wrist turns when it is tilted
 
@@ -40,11 +47,21 @@ class Limits(NamedTuple):
     half_span: float
     level_floor: float  # the lowest that a level capsule can hover
     floor_drop: float  # how much lower it can, per rad² of pitch
+    array_middle: tuple[float, float]  # x and y
+    array_radius: float
+    edge_rise: float  # of that floor, per metre beyond the array's edge, where the estimate is noisy
 
 
 @inlined
 def hover_floor(limits: Limits, pitch: float) -> float:
+    """Over the array."""
     return limits.level_floor - limits.floor_drop * pitch * pitch
+
+
+@inlined
+def floor_at(limits: Limits, centre: Vec, pitch: float) -> float:
+    from_middle = math.hypot(centre[0] - limits.array_middle[0], centre[1] - limits.array_middle[1])
+    return hover_floor(limits, pitch) + limits.edge_rise * max(from_middle - limits.array_radius, 0.0)
 
 
 def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | None = None) -> Limits:
@@ -69,7 +86,8 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | Non
     outline = stomach.vertices[:: max(len(stomach.vertices) // 150, 1)]
     places = outline + (outline.mean(0) - outline) * 0.1
     places[:, 2] = np.maximum(places[:, 2], level_floor)
-    for pitch in PITCHES:
+    twitchy = model.weight / model.inertia > TWITCHY
+    for pitch in np.minimum(PITCHES, TWITCHY_PITCH) if twitchy else PITCHES:
         dexterity, winding = _survey(arm_model(rig), model, places, pitch)
         if dexterity.min() >= MANIPULABILITY_SHARE * rig.arm.min_manipulability:
             break
@@ -79,16 +97,18 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | Non
 
     middle = float(np.angle(np.exp(1j * winding).mean()))
     spread = np.abs(np.angle(np.exp(1j * (winding - middle)))).max()
-    speed = SPEED_SHARE * min(profile.speed, camera.sharp_speed)
-    turn_rate = TURN_SHARE * min(profile.turn_rate, camera.sharp_turn_rate)
+    pace = TWITCHY_PACE if twitchy else 1.0
+    speed = SPEED_SHARE * min(profile.speed, pace * camera.sharp_speed)
+    turn_rate = TURN_SHARE * min(profile.turn_rate, pace * camera.sharp_turn_rate)
     steep_height = -hover_offset(model, heading_of(0.0, pitch))[2]
-    # Standing on end on the floor, with the EPM at its lowest and a little lift to spare.
-    deepest = steep_height - rig.epm.clearance - 0.5 * HOVER_MARGIN + model.radius + model.half_span * math.sin(pitch)
+    hauled_from = -HAUL_REACH * hover_offset(model, heading_of(0.0, HAUL_PITCH))[2]
+    deepest = hauled_from - rig.epm.clearance - HEIGHT_MARGIN + model.radius + model.half_span * math.sin(HAUL_PITCH)
     if top - stomach.bottom > deepest:
         raise InputError(
             f"this stomach is {(top - stomach.bottom) * 1e3:.0f} mm deep, and in {rig.medium} "
             f"the EPM can lift the capsule from at most {deepest * 1e3:.0f} mm{bound}"
         )
+    sensors = load_calibration(rig).sensor_positions[:, :2]
     return Limits(
         speed=speed,
         turn_rate=turn_rate,
@@ -102,6 +122,9 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | Non
         half_span=model.half_span,
         level_floor=level_floor,
         floor_drop=float((steep_height - level_height) / pitch**2),
+        array_middle=tuple(sensors.mean(axis=0).tolist()),
+        array_radius=float(np.ptp(sensors, axis=0).min() / 2),
+        edge_rise=TWITCHY_EDGE_RISE if twitchy else 0.0,
     )
 
 

@@ -33,8 +33,8 @@ def eased(seconds: float) -> Array:
     return u**3 * (10 - 15 * u + 6 * u * u)
 
 
-def pick_up(scene: Scene, pose: Array, pitch: float, start: float) -> Reference:
-    """The EPM comes down, rears the capsule up to this pitch, and takes it just clear of the wall."""
+def pick_up(scene: Scene, pose: Array, pitch: float, start: float, gap: float = FIRST_GAP) -> Reference:
+    """The EPM comes down, rears the capsule up to this pitch, and takes it this far clear of the wall."""
     travel = EPM_TRAVEL / scene.limits.speed
     # The last of the way is slow, as a capsule lighter than configured takes off before the EPM has arrived.
     quick, slow, rise = eased(travel), eased(2.6 * travel), eased(0.7 * travel)
@@ -42,7 +42,7 @@ def pick_up(scene: Scene, pose: Array, pitch: float, start: float) -> Reference:
     reared = clear_of_wall(scene, np.array([*pose[:4], pitch]), 0.0)
     rearing = eased(1.9 * travel)
     poses = pose + (reared - pose) * np.pad(rearing, ((0, len(arrived) - len(rearing)), (0, 0)), "edge")
-    poses += (clear_of_wall(scene, reared, FIRST_GAP) - reared) * np.pad(rise, ((len(arrived) - len(rise), 0), (0, 0)))
+    poses += (clear_of_wall(scene, reared, gap) - reared) * np.pad(rise, ((len(arrived) - len(rise), 0), (0, 0)))
     rows = np.hstack([poses, np.maximum(1 - arrived, 0.0)])
     return Reference(start, np.vstack([np.tile([*pose, 1.0], (3, 1)), rows]))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from capsule_nav.anatomy.wall import Wall, clearance
 from capsule_nav.jit import inlined, kernel
-from capsule_nav.planning.limits import TILT_LOAD, WALL_GAP, Limits, hover_floor
+from capsule_nav.planning.limits import TILT_LOAD, WALL_GAP, Limits, floor_at
 from capsule_nav.planning.path import SPAN_LENGTH, TIED, Path
 from capsule_nav.planning.wall_pull import Targets, add_wall_pull
 from capsule_nav.reference import basis
@@ -146,7 +146,7 @@ def _wall_cost(
 @inlined
 def _bound_cost(limits: Limits, pose: Array, firmness: float, weight: float, by_pose: Array) -> float:
     """The cost of hovering too low, pitching too far and winding the wrist too far."""
-    low = max(hover_floor(limits, pose[4]) - pose[2], 0.0) * firmness**2
+    low = max(floor_at(limits, (pose[0], pose[1], pose[2]), pose[4]) - pose[2], 0.0) * firmness**2
     by_pose[2] -= 2.0 * weight * INTO_WALL * low * firmness**2
     by_pose[4] -= 4.0 * weight * INTO_WALL * low * firmness**2 * limits.floor_drop * pose[4]
     cost = INTO_WALL * low * low

@@ -8,7 +8,7 @@ import numpy as np
 from capsule_nav.anatomy.coverage import View, WallPoints, look
 from capsule_nav.anatomy.wall import Wall, clearance
 from capsule_nav.jit import kernel
-from capsule_nav.planning.limits import Limits, hover_floor
+from capsule_nav.planning.limits import Limits, floor_at
 from capsule_nav.planning.scene import Scene
 from capsule_nav.vectors import Array, Vec, add_scaled, clamp, heading_of, row, store, unit
 
@@ -59,7 +59,7 @@ def make_room(wall: Wall, limits: Limits, centre: Vec, yaw: float, pitch: float)
     """Shift a pose off the wall and above the hover floor. Also says whether it then fits."""
     heading, worst = heading_of(yaw, pitch), 0.0
     for _ in range(12):
-        worst = hover_floor(limits, pitch) - centre[2]
+        worst = floor_at(limits, centre, pitch) - centre[2]
         centre = (centre[0], centre[1], centre[2] + max(worst, 0.0))
         for along in (-limits.half_span, 0.0, limits.half_span):
             distance, inward = clearance(wall, add_scaled(centre, heading, along), 0.0)
