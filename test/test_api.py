@@ -63,6 +63,14 @@ def test_the_examples_own_part_flies_and_is_named(tmp_path, role, name):
     assert folder.read_job(tmp_path).options.seed == 0
 
 
+def test_the_example_planner_keeps_to_a_tether(rig):
+    greedy = runpy.run_path(EXAMPLES / "own_planner.py")["GreedyPlanner"]()
+    tethered = capsule_nav.generate_stomach(1, rig.changed({"tether": {"length": 0.2}}))
+    plan = capsule_nav.plan(tethered, planner=greedy, perception=False)
+    assert np.abs(plan.poses[:, 3] - plan.poses[0, 3]).max() < tethered.rig.tether.twist_limit
+    assert plan.coverage > 0.5
+
+
 def failing(*_):
     raise ZeroDivisionError("oops")
 

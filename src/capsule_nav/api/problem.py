@@ -1,5 +1,6 @@
 """What a user's planner is given, and how its answer becomes a path."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -37,6 +38,9 @@ class Problem:
     def fitted(self, pose: ArrayLike) -> Array | None:
         """A pose near this one that the capsule can hold, off the wall and within the magnet's reach, or None."""
         x, y, z, yaw, pitch = np.asarray(pose, float)
+        (low, high), middle = self.yaw_range, self._scene.limits.yaw_middle
+        if not low <= yaw <= high:  # with a tether, the range is less than a whole turn
+            yaw = np.clip(middle + math.remainder(yaw - middle, math.tau), low, high)
         pitch = np.clip(pitch, -self.max_pitch, self.max_pitch)
         centre, fits = make_room(self._scene.wall, self._scene.limits, (x, y, z), yaw, pitch)
         return np.array([*centre, yaw, pitch]) if fits else None
