@@ -62,10 +62,11 @@ def test_a_scan_lifts_off_sees_the_wall_and_sets_the_capsule_down(scan):
     assert np.linalg.norm(np.diff(flight.reference, axis=0), axis=1).max() < 0.08 * 0.01
 
 
-def test_a_seed_repeats_and_another_differs(scan):
-    first, again, other = (scan(seed=seed)[1].position for seed in (1, 1, 2))
+def test_a_seed_repeats_and_another_differs(scan, rig, stomach):
+    first, again = (scan(seed=1)[1].position for _ in range(2))
     np.testing.assert_array_equal(first, again)
-    assert np.linalg.norm(first[0] - other[0]) > 0.001
+    other = ScanJob(rig, stomach, ScanOptions(seed=2, perception=False), "").twin().at_rest().truth[0]
+    assert np.linalg.norm(first[0] - other.position) > 0.001
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,9 @@ def test_a_killed_recorder_loses_under_a_second_and_its_bag_is_made_whole(killed
     with (killed / folder.BAG / "bag.mcap").open("rb") as file:
         messages = make_reader(file, validate_crcs=True).iter_messages([topics.FIELD.full_name])
         end = max(message.log_time for _, _, message in messages) / 1e9 - 10
-    assert end > folder.read_summary(killed)["duration"] - 1.0
+    summary = folder.read_summary(killed)
+    assert (summary["status"], summary["fault"]) == ("fault", "recorder-died") and summary["coverage"] > 0
+    assert end > summary["duration"] - 1.0
     assert (killed / folder.BAG / "metadata.yaml").exists()
 
 

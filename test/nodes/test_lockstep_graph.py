@@ -154,12 +154,3 @@ def test_a_silent_node_is_a_named_fault(running, tmp_path):
         os.kill(scan.nodes["controller"], signal.SIGSTOP)
         assert scan.ending() == (3, "fault", "controller-silent")
         assert_kept_what_it_flew(scan)
-
-
-def test_a_dead_node_is_a_named_fault_even_the_recorder(running, tmp_path):
-    with running(tmp_path / "run", *QUICK) as scan:
-        scan.fly_for(1.0)
-        os.kill(scan.nodes["recorder"], signal.SIGKILL)
-        assert scan.ending() == (3, "fault", "recorder-died")
-        assert folder.read_summary(scan.out)["coverage"] > 0
-        assert (scan.out / folder.BAG / "metadata.yaml").exists()
