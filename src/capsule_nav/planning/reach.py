@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
+from capsule_nav.planning.necks import same_chamber
 from capsule_nav.planning.scene import Scene
 from capsule_nav.planning.viewpoints import choose_cover, find_viewpoints
 from capsule_nav.vectors import Array
@@ -23,7 +23,7 @@ def out_of_reach(
     The capsule lies at `start`, or else in the largest part of the lumen. Only `usable` poses count.
     """
     rng, unseen, idle = np.random.default_rng(0), wanted.copy(), 0
-    can_get_to = _connected(scene, start)
+    can_get_to = same_chamber(scene, start)
     for _ in range(ROUNDS):
         if idle == PATIENCE or not unseen.any():
             break
@@ -46,21 +46,3 @@ def causes(scene: Scene, unreachable: Array) -> dict[str, Array]:
     weightless = replace(scene, limits=scene.limits._replace(level_floor=-1e3, pitch=math.pi / 2))
     narrow = out_of_reach(weightless, untethered)
     return {"tether": unreachable & ~untethered, "magnet": untethered & ~narrow, "narrow": narrow}
-
-
-def _connected(scene: Scene, start: Array | None) -> Callable[[Array], Array]:
-    """A test of places: whether no neck that is too narrow lies between them and the capsule."""
-    grid = scene.wall.distance
-    parts, count = ndimage.label(
-        grid.gain * grid.values >= scene.rig.capsule.radius - grid.spacing / 2, np.ones((3, 3, 3))
-    )
-
-    def nodes(places: Array) -> Array:
-        return np.rint((places - grid.origin) @ np.transpose(grid.axes) / grid.spacing).astype(int)
-
-    if count < 2:
-        return lambda places: np.ones(len(places), bool)
-    roomy = np.argwhere(parts)
-    labels = parts[tuple(roomy.T)]
-    home = np.bincount(labels).argmax() if start is None else labels[np.square(roomy - nodes(start)).sum(1).argmin()]
-    return lambda places: parts.flat[np.ravel_multi_index(nodes(places).T, parts.shape, mode="clip")] == home
