@@ -45,7 +45,7 @@ def test_an_unforeseen_abnormality_is_the_foreseen_one_and_the_plan_does_without
     assert np.array_equal(known.stomach.faces, unknown.actual.faces)
 
 
-def test_a_dent_is_noticed_and_views_of_the_wrong_scale_are_not():
+def test_a_dent_or_an_obstacle_is_noticed_and_views_of_the_wrong_scale_are_not():
     """The wall is the plane x = 0.025, seen from beside the origin."""
     y, z = np.mgrid[-0.03:0.03:24j, -0.03:0.03:24j].reshape(2, -1)
     wall = np.column_stack([np.full_like(y, 0.025), y, z])
@@ -57,8 +57,9 @@ def test_a_dent_is_noticed_and_views_of_the_wrong_scale_are_not():
             check.add(lens, scale * (points - lens), lambda places: 0.025 - places[..., 0])
         return check.same_shape
 
-    assert same_shape(wall) and same_shape(wall, scale=0.5) and same_shape(dented, views=2)
+    assert same_shape(wall) and same_shape(wall, scale=0.6) and same_shape(dented, views=2)
     assert not same_shape(dented)
+    assert not same_shape(wall, scale=0.2)  # nothing but an obstacle, just before the lens
 
 
 def test_a_hernia_that_the_plan_does_not_know_raises_the_alert_and_the_rest_is_scanned(rig, tmp_path):
