@@ -54,6 +54,8 @@ variants:
     rig: {disturbances: {bubbles: 60, markers: 12, occlusions: [[6, 0.4], [11, 1.5]]}}
   air:
     rig: {medium: air}
+  wireless:
+    rig: {camera: {frame_rate: 3}}
   hiatal-hernia:
     abnormality: hiatal-hernia
   hourglass:

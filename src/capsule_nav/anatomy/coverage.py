@@ -116,6 +116,14 @@ def _look_along(
         look(wall, points, view, row(centres, frame), row(headings, frame), times[frame], seen_at)
 
 
+def frames_during(rig: Rig, times: Array, taken: Array | None = None) -> Array:
+    """When frames were taken in a flight. If `taken` does not say, they come at the frame rate from time zero."""
+    if taken is not None:
+        return taken[(taken >= times[0]) & (taken <= times[-1])]
+    rate = rig.camera.frame_rate
+    return np.arange(math.ceil(times[0] * rate), times[-1] * rate) / rate
+
+
 def first_seen(
     rig: Rig,
     wall: Wall,
@@ -124,17 +132,17 @@ def first_seen(
     centres: Array,
     headings: Array,
     blind: Sequence[Sequence[float]] = (),
+    taken: Array | None = None,
 ) -> Array:
     """When each point was first in a sharp frame of this flight; inf if never.
 
-    `blind` holds the start and end of each time in which the frames showed nothing.
+    `blind` holds the start and end of each time in which the frames showed nothing, and `taken` their times.
     """
 
     def at(values: Array, when: Array) -> Array:
         return np.column_stack([np.interp(when, times, column) for column in values.T])
 
-    camera, exposure = rig.camera, 1 / 30
-    frames = np.arange(math.ceil(times[0] * camera.frame_rate), times[-1] * camera.frame_rate) / camera.frame_rate
+    camera, exposure, frames = rig.camera, 1 / 30, frames_during(rig, times, taken)
     before, after = frames - exposure / 2, frames + exposure / 2
     travel = np.linalg.norm(at(centres, after) - at(centres, before), axis=1)
     turn_cosine = np.sum(normalized(at(headings, after)) * normalized(at(headings, before)), axis=1)

@@ -1,12 +1,11 @@
 """Coverage behind folds of the wall that are too thin for the distance field, which lets sight through them."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from capsule_nav.anatomy.coverage import SIGHT_TOLERANCE, WallPoints, first_seen
+from capsule_nav.anatomy.coverage import SIGHT_TOLERANCE, WallPoints, first_seen, frames_during
 from capsule_nav.anatomy.distance_field import Grid, sample
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import Wall
@@ -22,8 +21,8 @@ Spans = Sequence[tuple[float, float]]  # the times whose frames do not count
 
 
 class ThinFolds:
-    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, points: WallPoints) -> None:
-        self._rig, self._wall, self._points = rig, wall, points
+    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, points: WallPoints, taken: Array | None = None) -> None:
+        self._rig, self._wall, self._points, self._taken = rig, wall, points, taken
         mesh, depth = stomach.mesh, PROBE * wall.distance.spacing
         # The points catch large faces that are thin only in part, and the centres catch faces that got no point.
         faces = np.concatenate([points.faces, np.arange(len(mesh.faces))])
@@ -34,7 +33,7 @@ class ThinFolds:
 
     def first_seen(self, poses: Poses, blind: Spans) -> Array:
         """As `coverage.first_seen`, with the lines of sight near a thin fold tested against its triangles."""
-        seen_at = first_seen(self._rig, self._wall, self._points, *poses, blind)
+        seen_at = first_seen(self._rig, self._wall, self._points, *poses, blind, self._taken)
         doubted = self._near & np.isfinite(seen_at)
         doubted[doubted] = self._hidden(poses, np.flatnonzero(doubted), seen_at[doubted])
         if doubted.any():
@@ -42,7 +41,7 @@ class ThinFolds:
         return seen_at
 
     def _frame_by_frame(self, poses: Poses, blind: Spans, chosen: Array, start: float) -> Array:
-        points, period = self._points, 1 / self._rig.camera.frame_rate
+        points, frames = self._points, frames_during(self._rig, poses[0], self._taken)
         few = points._replace(
             positions=points.positions[chosen],
             normals=points.normals[chosen],
@@ -50,13 +49,12 @@ class ThinFolds:
             bin_starts=np.searchsorted(chosen, points.bin_starts),
         )
         seen_at = np.full(len(chosen), np.inf)
-        later = np.arange(start + period, poses[0][-1], period)
+        later = frames[frames > start]
         for time in later[_within(self._rig.camera.range, few.positions, self._lenses(poses, later))]:
-            others = (-math.inf, time - period / 2), (time + period / 2, math.inf)
             first, last = np.searchsorted(poses[0], (time - AROUND, time + AROUND))
             rows = slice(max(first - 1, 0), last + 1)
             times = first_seen(
-                self._rig, self._wall, few, poses[0][rows], poses[1][rows], poses[2][rows], [*blind, *others]
+                self._rig, self._wall, few, poses[0][rows], poses[1][rows], poses[2][rows], blind, np.array([time])
             )
             if len(tried := np.flatnonzero(np.isfinite(times) & np.isinf(seen_at))):
                 tried = tried[~self._hidden(poses, chosen[tried], times[tried])]

@@ -15,6 +15,7 @@ from capsule_nav.api.plug_ins import Controller, Planner, PluggedJob, Policy
 from capsule_nav.api.stomachs import FileName, PlacedStomach
 from capsule_nav.errors import InputError
 from capsule_nav.planning import path as paths
+from capsule_nav.planning.frame_lock import frames_in_step
 from capsule_nav.planning.pacing import reference_rows
 from capsule_nav.reference import PARKED, Reference
 from capsule_nav.runs import folder
@@ -86,7 +87,8 @@ def plan(stomach: PlacedStomach, **options: Unpack[Options]) -> Plan:
         raise InputError(f"no scan can be planned: {status.fault}")
     flight = Reference(0.0, reference_rows(job.scene, found[0]))
     points = sample_wall(job.stomach, SCORING_POINTS)
-    seen_at = first_seen(job.rig, job.wall, points, flight.times, flight.samples[:, :3], flight.headings)
+    poses = flight.times, flight.samples[:, :3], flight.headings
+    seen_at = first_seen(job.rig, job.wall, points, *poses, taken=frames_in_step(job.scene, flight))
     coverage = float(np.isfinite(seen_at).mean())
     return Plan(flight.times, flight.samples[:, :PARKED], coverage, time_to_cover(seen_at, 0.97), plan_notes(job))
 

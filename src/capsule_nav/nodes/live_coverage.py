@@ -11,7 +11,8 @@ from capsule_nav.runs.loop import Step
 from capsule_nav.signals import Placement
 
 POINTS = 12_000
-LOOK_BACK = 0.1  # s before the last count, as a frame's sharpness takes the poses on both sides of it
+# Before the last count: a frame's sharpness takes the poses on both sides of it, and its percept comes after them.
+LOOK_BACK, LOOK_BACK_POSES = 0.5, 25
 
 
 class LiveCoverage:
@@ -41,13 +42,15 @@ class LiveCoverage:
     def update(self) -> None:
         """Brings `seen` up to date, at a cost that goes with the poses added since the last call."""
         # Of a hover, the row before the newest may be long past.
-        poses = self._flown.rows(max(self._counted - 2, 0))
+        poses = self._flown.rows(max(self._counted - LOOK_BACK_POSES, 0))
+        poses = poses[max(np.searchsorted(poses[:, 0], self._counted_at - LOOK_BACK) - 1, 0) :]
         poses[:1, 0] = np.maximum(poses[:1, 0], self._counted_at - LOOK_BACK)
         self._counted, self._counted_at = len(self._flown), self._certain_at
         if len(poses) > 1:
             flight = poses[:, 0], poses[:, 1:4], poses[:, 4:]
             blind = [span for span in (*self._blindness.spans(poses[-1, 0]), *self._doubts) if span[1] > poses[0, 0]]
-            self.seen |= np.isfinite(first_seen(self._job.rig, self._wall, self.points, *flight, blind))
+            taken = self._blindness.frames.times()
+            self.seen |= np.isfinite(first_seen(self._job.rig, self._wall, self.points, *flight, blind, taken))
 
     def _place(self, placement: Placement) -> None:
         self.points = sample_wall(self._job.stomach.moved(placement), POINTS)

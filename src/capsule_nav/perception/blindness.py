@@ -2,6 +2,7 @@
 
 import math
 
+from capsule_nav.perception.frame_clock import FrameClock
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import Percept
 
@@ -15,7 +16,7 @@ class Blindness:
         self._longest_gap = max(LONGEST_SKIP, 1.5 / rig.camera.frame_rate)
         self._spans: list[tuple[float, float]] = []
         self._sighted_at, self._troubled = -math.inf, False
-        self._watching = watching
+        self._watching, self.frames = watching, FrameClock(rig, watching)
 
     def add(self, percept: Percept | None) -> None:
         if percept is None:
@@ -25,6 +26,8 @@ class Blindness:
         elif percept.time > self._sighted_at:
             self._spans = self.spans(percept.time) if percept.time > START else []
             self._sighted_at, self._troubled = percept.time, False
+            if percept.time > START:
+                self.frames.add(percept.time)
 
     def lasted(self, now: float) -> float:
         """For how long the camera has been blind; 0 if it is not."""

@@ -15,6 +15,7 @@ from capsule_nav.signals import Placement
 from capsule_nav.vectors import Array, as_vec
 
 BRAKING_STEPS = 45  # odd, so that braking ends on a row
+SLIP_TIME = 0.8  # s in which a reference gains or loses a row, at under 5 % more speed
 DRIFT_SPEED, SHORTEST_DRIFT = 0.012, 0.6  # at which a reference moves over to a new placement: m/s, s
 FLOOR_STRIDE, FLOOR_SMOOTHING = 8, 0.25  # rows, s
 
@@ -38,6 +39,15 @@ def braked(reference: Reference, start: float) -> tuple[Reference, Array]:
 def restarted(remainder: Array) -> Array:
     """The rows that `braked` left, to be flown from rest."""
     return np.vstack([_replayed(remainder, _speeding_up()), remainder[BRAKING_STEPS // 2 + 2 :]])
+
+
+def slipped(reference: Reference, start: float, late: bool) -> Reference:
+    """Flown one row later, or one row sooner, after easing over to that in SLIP_TIME."""
+    before, slip = reference.between(reference.start, start), 1 if late else -1
+    ahead, weight = reference.between(before.end, reference.end).samples, eased(SLIP_TIME)[:, 0]
+    steps = np.arange(1, len(weight) + 1)
+    easing = CubicSpline(np.arange(len(weight) + 2), ahead[: len(weight) + 2])(steps - slip * weight)
+    return before.then(np.vstack([easing, ahead[len(weight) + 1 - slip :]]))
 
 
 def _speeding_up() -> Array:

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from capsule_nav.planning.adjustments import braked, following, glide_to
+from capsule_nav.planning.adjustments import SLIP_TIME, braked, following, glide_to, slipped
 from capsule_nav.planning.background import Background
+from capsule_nav.planning.frame_lock import frame_stride
 from capsule_nav.planning.placed_scene import PlacedScene
 from capsule_nav.planning.scene import Scene
 from capsule_nav.reference import PARKED, STEP, Reference
@@ -16,6 +17,7 @@ from capsule_nav.vectors import Array
 # What is planned in flight takes effect this long after it was asked for. The time that it really took is recorded.
 REPLAN_DELAY, RESUME_DELAY, MOVE_DELAY, GOAL_DELAY = 1.5, 3.0, 0.3, 0.5
 OFF_PATH, OFF_PATH_TRAVEL = 0.015, 0.04
+OUT_OF_STEP = 0.8 * STEP
 KEPT = 1.0  # s of the past, so that the reference does not grow with the scan
 
 
@@ -26,6 +28,7 @@ class Course:
         # A new reference is out this long before it differs from the old one: as far as the controller looks ahead.
         self.handover = scene.rig.loop.latency + scene.rig.loop.period + 4 * STEP
         self.now = self._on_path_at = 0.0
+        self.frame_phase = self._slips_until = 0.0  # a time at which the camera takes a frame; the last slip's end
         self.off_path = 0.0  # from the capsule to its reference
         self.fault: str | None = None  # a reason to end the scan
 
@@ -60,6 +63,24 @@ class Course:
         self.reference = self.reference.between(self.now - KEPT, max(self.reference.end, self.changes_at)).then(rows)
         self._on_path_at = self.now
 
+    def extend_in_step(self, rows: Array) -> None:
+        """For a slow camera, after a wait that puts the rows' end, and so their views, on its frames."""
+        if frame_stride(self.scene) > 1:
+            self.extend(rows[:0])
+            wait = (self.frame_phase - self.reference.end - len(rows) * STEP) % self._frame_interval
+            rows = np.vstack([self.reference.samples[-1:].repeat(round(wait / STEP), axis=0), rows])
+        self.extend(rows)
+
+    def keep_in_step(self) -> None:
+        """Follows a slow camera whose frames drift, a row at a time."""
+        ends = self.changes_at + SLIP_TIME + 2 * STEP
+        if frame_stride(self.scene) == 1 or self.now < self._slips_until or self.reference.end < ends + REPLAN_DELAY:
+            return
+        lead = math.remainder(self.frame_phase - self.reference.end, self._frame_interval)
+        if abs(lead) > OUT_OF_STEP:
+            self.reference = slipped(self._recent(), self.changes_at, late=lead > 0)
+            self._slips_until = self.now + SLIP_TIME
+
     def brake(self) -> Array:
         """Returns the rows that were still to fly."""
         self.reference, remainder = braked(self._recent(), self.changes_at)
@@ -91,6 +112,10 @@ class Course:
             change = placed.placement.after(self.placed.placement.inverse())
             self.reference = following(self._recent(), self.changes_at, change, placed.scene)
         self.placed = placed
+
+    @property
+    def _frame_interval(self) -> float:
+        return 1 / self.scene.rig.camera.frame_rate
 
     def _recent(self) -> Reference:
         start = max(self.reference.start, self.now - KEPT)

@@ -1,6 +1,7 @@
 """The start of a scan: plan the first pass, pick the capsule up, and fit the pass to where it then flies."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -80,11 +81,11 @@ class Departure:
         course, self.done = self._course, True
         course.placed = placed = course.placed.with_floor_raised(floor_rise)
         if not floor_rise and not placed.revision and np.array_equal(pose, path.controls[0]):
-            course.extend(rows)
+            course.extend_in_step(rows)
         else:
-            path = Path(moved_poses(path.controls, placed.placement, placed.scene), path.span)
+            path = replace(path, controls=moved_poses(path.controls, placed.placement, placed.scene))
             work = partial(_paced, placed.scene, path, pose, 0.0 if placed.revision else self._caution)
-            course.background.start(work, course.extend, course.now, REPLAN_DELAY)
+            course.background.start(work, course.extend_in_step, course.now, REPLAN_DELAY)
 
 
 def _paced(scene: Scene, path: Path, pose: Array, caution: float) -> Array:

@@ -11,6 +11,7 @@ from capsule_nav.anatomy.coverage import WallPoints, camera_view, first_seen
 from capsule_nav.anatomy.wall import clearance, is_clear
 from capsule_nav.perception.registration import doubting_the_camera
 from capsule_nav.planning.course import Course
+from capsule_nav.planning.frame_lock import frames_in_step
 from capsule_nav.planning.haul import haul, too_low_to_lift
 from capsule_nav.planning.lookout import LANDMARKS, Lookout
 from capsule_nav.planning.manoeuvres import look_round, set_down
@@ -48,6 +49,7 @@ class Outlook:
     blind: Sequence[tuple[float, float]]
     reference: Reference
     rng: np.random.Generator
+    frames: Array | None = None  # when they were taken, and will be until the reference ends
 
     @classmethod
     def of(cls, course: Course, lookout: Lookout, flown: Array, rng: np.random.Generator) -> Self:
@@ -56,7 +58,8 @@ class Outlook:
         stomach = replace(course.scene.stomach, **{name: found[name].position for name in LANDMARKS if name in found})
         rig = doubting_the_camera(course.scene.rig, course.placed.planned.stomach, course.placed.placement)
         scene = replace(course.scene, stomach=stomach, rig=rig, view=camera_view(rig))
-        return cls(scene, flown, lookout.blindness.spans(course.now), course.reference, rng)
+        frames = lookout.blindness.frames.times(until=max(course.reference.end, course.now))
+        return cls(scene, flown, lookout.blindness.spans(course.now), course.reference, rng, frames)
 
     @property
     def pose(self) -> Array:
@@ -66,7 +69,7 @@ class Outlook:
         """By the time that the reference ends."""
         now = self.flown[-1][0]
         ahead = _flight(self.reference.between(now + STEP, max(self.reference.end, now + 2 * STEP)))
-        return _seen_on(self.scene, points, np.vstack([self.flown, ahead]), self.blind)
+        return _seen_on(self.scene, points, np.vstack([self.flown, ahead]), self.blind, self.frames)
 
     def next_leg(self, may_look_again: bool, missing: Sequence[str]) -> Leg:
         """A second look if that pays, or else a search for a missing landmark, or else the landing."""
@@ -75,7 +78,7 @@ class Outlook:
             path = Optimizer(scene, self.rng).plan(self.pose, missed, SECOND_LOOK)
             if path is not None:
                 look = Reference(0.0, reference_rows(scene, path))
-                gain = np.mean(missed & _seen_on(scene, scene.points, _flight(look), ()))
+                gain = np.mean(missed & _seen_on(scene, scene.points, _flight(look), (), frames_in_step(scene, look)))
                 if gain >= LEAST_GAIN * look.end * scene.limits.speed:
                     return Leg("second look", look.samples)
         if missing:
@@ -125,8 +128,11 @@ def _flight(reference: Reference) -> Array:
     return np.column_stack([reference.times, reference.samples[:, :3], reference.headings])
 
 
-def _seen_on(scene: Scene, points: WallPoints, flight: Array, blind: Sequence[tuple[float, float]]) -> Array:
-    return np.isfinite(first_seen(scene.rig, scene.wall, points, flight[:, 0], flight[:, 1:4], flight[:, 4:], blind))
+def _seen_on(
+    scene: Scene, points: WallPoints, flight: Array, blind: Sequence[tuple[float, float]], frames: Array | None
+) -> Array:
+    poses = flight[:, 0], flight[:, 1:4], flight[:, 4:]
+    return np.isfinite(first_seen(scene.rig, scene.wall, points, *poses, blind, frames))
 
 
 def resume_by_optimizer(rng: np.random.Generator, proposals: Resume | None = None) -> Resume:

@@ -117,4 +117,4 @@ def above_floor(scene: Scene, path: Path, start: Array, caution: float = 0.0) ->
         if control[2] < floor_at(limits, as_vec(control), control[PITCH]) - NEGLIGIBLE:
             control[:3] = make_room(scene.wall, limits, as_vec(control), control[3], control[PITCH])[0]
     controls[:TIED] = start
-    return Path(controls, path.span)
+    return Path(controls, path.span, path.frame_interval)

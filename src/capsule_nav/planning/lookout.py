@@ -13,6 +13,7 @@ from capsule_nav.signals import CapsuleState, Percept
 LANDMARKS = ("fundus", "antrum")
 PREDICTED_THROUGH = 0.5  # s of blindness for which the scan flies on
 SEARCH_AFTER = 2.0  # s without sight, or without a landmark that should be in view
+LOST_FRAME = 2.4  # frame intervals, if that is longer: one lost frame does not hold a scan
 EXPECTED_RANGE, EXPECTED_SHARE = 0.04, 0.75  # how near a landmark is, and how far out in the view, to be expected
 
 Advice = Literal["fly", "hold", "search"]
@@ -25,6 +26,8 @@ class Lookout:
         self.alerts: tuple[str, ...] = ()
         self.fault: str | None = None  # a reason to end the scan
         self._period = rig.loop.period
+        self._flies_on = max(PREDICTED_THROUGH, LOST_FRAME / rig.camera.frame_rate)
+        self._search_after = SEARCH_AFTER + self._flies_on - PREDICTED_THROUGH
         self._expected_for = dict.fromkeys(LANDMARKS, 0.0)
         self._sought: list[str] = []  # "sight" or landmarks, in the search that is being flown
         self._search_ends = -math.inf
@@ -60,7 +63,7 @@ class Lookout:
 
     def is_blind(self, now: float) -> bool:
         """For longer than the capsule may fly on."""
-        return self.blindness.lasted(now) >= PREDICTED_THROUGH
+        return self.blindness.lasted(now) >= self._flies_on
 
     def note_search(self, now: float, end: float, landmark: str | None = None) -> None:
         """The capsule looks round until `end`, for what is overdue or for this landmark."""
@@ -71,9 +74,9 @@ class Lookout:
         self._sought, self._search_ends = ["sight"], end
 
     def _overdue(self, now: float) -> list[str]:
-        if self.blindness.lasted(now) >= SEARCH_AFTER:
+        if self.blindness.lasted(now) >= self._search_after:
             return ["sight"]
-        return [name for name in self.missing if self._expected_for[name] >= SEARCH_AFTER]
+        return [name for name in self.missing if self._expected_for[name] >= self._search_after]
 
     def _alert(self, name: str, ends: bool) -> None:
         if name not in self.alerts:

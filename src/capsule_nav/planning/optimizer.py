@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from capsule_nav.planning.frame_lock import frame_stride, locked, locked_aims
+from capsule_nav.planning.necks import same_chamber
 from capsule_nav.planning.path import Path, evenly_paced, path_through
 from capsule_nav.planning.refinement import Fall, refine
 from capsule_nav.planning.scene import Scene
@@ -80,6 +82,9 @@ class Optimizer:
         Proposals take the place of as many of the optimizer's own tours.
         """
         scene, limits = self._scene, self._scene.limits
+        wanted = wanted & same_chamber(scene, start[:3])(scene.points.positions)
+        if not wanted.any():
+            return None
         viewpoints = find_viewpoints(scene, wanted, effort.viewpoints, self._rng)
         if not viewpoints.sees.size:
             return None
@@ -92,13 +97,19 @@ class Optimizer:
             return path_through(limits, poses) if len(poses) > 1 else None
 
         def improve(path: Path, stage: Round) -> tuple[Path, float]:
-            paced = evenly_paced(limits, path)
-            return refine(scene.wall, limits, targets, paced, stage.iterations, stage.reach, stage.step)
+            budget = stage.iterations, stage.reach, stage.step
+            if path.frame_interval:
+                gentler, at_frames = locked_aims(scene, targets)
+                return refine(scene.wall, gentler, at_frames, path, *budget)
+            return refine(scene.wall, limits, targets, evenly_paced(limits, path), *budget)
 
         with ThreadPoolExecutor(THREADS) as pool:
             tours = pool.map(rough_path, self._rng.spawn(effort.rounds[0].paths - len(proposals)))
             paths = [*proposals, *filter(None, tours)]
             for number, stage in enumerate(effort.rounds):
+                if frame_stride(scene) > 1 and number == len(effort.rounds) // 2:
+                    views = len(choose_cover(viewpoints.sees, np.ones(len(viewpoints.poses)), effort.least_gain))
+                    paths = [locked(scene, path, views) for path in paths[: stage.paths]]
                 results = pool.map(improve, paths[: stage.paths], [stage] * stage.paths)
                 paths = [path for path, _ in sorted(results, key=lambda result: result[1])]
                 progress((number + 1) / len(effort.rounds))

@@ -34,7 +34,10 @@ def reference_rows(scene: Scene, path: Path) -> Array:
     stretch, rest = np.ones(len(times)), math.ceil(3 * SMOOTHING / STEP)
     for _ in range(ROUNDS):
         clock = np.cumsum([0.0, *(stretch[1:] * times[1])])
-        places = np.interp(np.arange(-rest, math.ceil(clock[-1] / STEP) + rest + 1) * STEP, clock, times)
+        row_times = np.arange(-rest, math.ceil(clock[-1] / STEP) + rest + 1) * STEP
+        if path.frame_interval:
+            row_times = _ending_on_a_frame(row_times, clock[1:] - times[1:], path.frame_interval)
+        places = np.interp(row_times, clock, times)
         poses = gaussian_filter1d(curve(places), SMOOTHING / STEP, axis=0, mode="nearest", truncate=5.0)
         rows = np.pad(poses, ((0, 0), (0, 1)))
         load = np.interp(times, places[rest:-rest], _loads(scene, rows)[rest:-rest])
@@ -43,6 +46,13 @@ def reference_rows(scene: Scene, path: Path) -> Array:
         width = PACE_SMOOTHING / STEP
         stretch *= gaussian_filter1d(maximum_filter1d(np.maximum(load, 1.0), round(2.5 * width)), width)
     return rows
+
+
+def _ending_on_a_frame(row_times: Array, delays: Array, interval: float) -> Array:
+    """Lengthened to end a whole number of intervals after the path's views, or as near as their delays allow."""
+    delay = np.angle(np.exp(1j * math.tau * delays / interval).sum()) / math.tau * interval
+    end = row_times[-1] + (delay - row_times[-1]) % interval
+    return np.arange(end, row_times[0] - STEP, -STEP)[::-1]
 
 
 def _loads(scene: Scene, rows: Array) -> Array:

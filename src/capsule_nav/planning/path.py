@@ -17,6 +17,7 @@ TIED = 3  # this many control points coincide at each end, which holds the path 
 class Path:
     controls: Array  # (n, 5)
     span: float  # seconds between knots
+    frame_interval: float = 0.0  # if not zero, the path counts on a frame at each multiple of this from its start
 
     @property
     def duration(self) -> float:
@@ -60,12 +61,12 @@ def path_along(limits: Limits, times: Array, poses: Array) -> Path:
     return Path(np.pad(inner, ((ends, ends), (0, 0)), mode="edge"), max(times[-1], 0.3) / spans)
 
 
-def evenly_paced(limits: Limits, path: Path) -> Path:
+def evenly_paced(limits: Limits, path: Path, spans: int = 0) -> Path:
     """The same curve with its knots moved so that every span is about as near the limits as the next."""
     times = np.linspace(0, path.duration, 8 * (len(path.controls) - 3) + 1)
     load = gaussian_filter1d(np.maximum(_loads(limits, path, times), 0.3), 8.0)
     paced = np.cumsum([0.0, *(load[1:] * times[1])])
-    spans = max(round(paced[-1] * limits.speed / SPAN_LENGTH), 5)
+    spans = max(spans or round(paced[-1] * limits.speed / SPAN_LENGTH), 5)
     span = paced[-1] / spans
     dense = np.linspace(0, spans, 4 * spans + 1)
     targets = path.curve(np.interp(dense * span, paced, times))

@@ -5,6 +5,7 @@ from pathlib import Path as FilePath
 import numpy as np
 
 from capsule_nav.jit import kernel
+from capsule_nav.planning.frame_lock import slowed_for_frames
 from capsule_nav.planning.path import TIED, Path
 from capsule_nav.planning.policy_chart import POINTS, Chart, build_chart
 from capsule_nav.planning.policy_file import Interface, PolicyFile
@@ -68,7 +69,8 @@ def proposals(scene: Scene, policy: PolicyFile, start: Array, rng: np.random.Gen
 
 def resumed_path(policy: PolicyFile, rng: np.random.Generator, scene: Scene, start: Array, seen: Seen) -> Path | None:
     """Over the wall that is not yet seen. It is planned in flight, and so from fewer flights."""
-    return next(iter(policy_paths(scene, policy, start, rng, count=RESUMED_FLIGHTS, seen=seen)), None)
+    paths = policy_paths(scene, policy, start, rng, count=RESUMED_FLIGHTS, seen=seen)
+    return slowed_for_frames(scene, next(iter(paths), None))
 
 
 @kernel

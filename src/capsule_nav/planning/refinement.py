@@ -1,6 +1,7 @@
 """Gradient descent on a path, for the least flight time plus unseen wall, within the limits."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,14 +30,14 @@ def refine(
     controls = path.controls.copy()
     reaches, steps = np.geomspace(*reach, iterations), np.geomspace(*step, iterations)
     span, cost = _descend(wall, limits, targets, controls, path.span, reaches, steps)
-    return Path(controls, span), cost
+    return replace(path, controls=controls, span=span), cost
 
 
 @kernel
 def _descend(
     wall: Wall, limits: Limits, targets: Targets, controls: Array, span: float, reaches: Array, steps: Array
 ) -> tuple[float, float]:
-    """Adam on the control points and the logarithm of the span."""
+    """Adam on the control points, and on the logarithm of the span unless the frames' timing fixes it."""
     nearest, cost = np.zeros(len(targets.positions), np.int64), 0.0
     gradient, mean, square = np.zeros_like(controls), np.zeros_like(controls), np.zeros_like(controls)
     span_mean = span_square = 0.0
@@ -57,7 +58,8 @@ def _descend(
             controls[last + 1 :, column] = controls[last, column]
         span_mean += 0.1 * (by_span - span_mean)
         span_square += 0.01 * (by_span**2 - span_square)
-        span *= math.exp(-5.0 * unbiased * span_mean / math.sqrt(span_square + 1e-12))
+        if targets.stride == 1:
+            span *= math.exp(-5.0 * unbiased * span_mean / math.sqrt(span_square + 1e-12))
     return span, cost
 
 

@@ -118,6 +118,7 @@ class ScanPlanner:
             self.stop("capsule-lost")
         elif self.status.phase != "retreating":
             lookout.update(course.scene, capsule, percept)
+            course.frame_phase = lookout.blindness.frames.phase
             self._ending = self._ending or course.fault or lookout.fault
             if not self._departure.done:
                 self._depart(capsule, arm)
@@ -175,7 +176,7 @@ class ScanPlanner:
         elif self._remainder is None:
             self._scan(capsule)
         elif course.at_rest:
-            course.extend(restarted(self._remainder))
+            course.extend_in_step(restarted(self._remainder))
             self._remainder = self._manual = None
 
     def _choose_between_goal_and_scan(self) -> None:
@@ -205,6 +206,8 @@ class ScanPlanner:
             elif course.at_rest and (course.off_path < BACK_ON_PATH or now > course.reference.end + REPLAN_DELAY):
                 self._must_resume = False
                 self._ask_for(partial(self._outlook().resumed, self._resume), RESUME_DELAY)
+        else:
+            course.keep_in_step()
 
     def _hold(self, search: bool) -> None:
         course = self._course
@@ -253,7 +256,7 @@ class ScanPlanner:
         course = self._course
         if leg.purpose == "search" and leg.landmark not in self._lookout.missing:
             return
-        course.extend(leg.rows)
+        (course.extend if leg.purpose == "landing" else course.extend_in_step)(leg.rows)
         if leg.purpose == "second look":
             self.status = replace(self.status, replans=self.status.replans + 1)
         elif leg.purpose == "search":

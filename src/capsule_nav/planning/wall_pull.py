@@ -10,7 +10,7 @@ from capsule_nav.jit import inlined, kernel
 from capsule_nav.vectors import Array, Vec, add_scaled, dot, mix, row, scale, sub
 
 GRAZING = 0.12  # cosine of incidence below which the wall's own bumps hide it
-NEIGHBOURHOOD = 5  # frames either side that are taken to be blocked along with one that is
+NEIGHBOURHOOD = 5  # samples either side that are taken to be blocked along with one that is
 RESEARCH_UNSEEN, RESEARCH_SEEN = 8, 128  # iterations between searches of the whole path
 ONSET = 0.0008  # the pull grows from nothing over this distance
 
@@ -26,6 +26,7 @@ class Targets(NamedTuple):
     lens_offset: float
     margin: float  # how far inside the view a point should lie
     worth: float  # seconds of flight that one point is worth
+    stride: int = 1  # every this many samples of a path, a frame is taken
 
 
 @inlined
@@ -57,20 +58,23 @@ def _search(wall: Wall, targets: Targets, frames: Array, point: Vec, normal: Vec
         lens = (frames[0, best], frames[1, best], frames[2, best])
         if is_clear(wall, lens, add_scaled(point, normal, -0.0015), 0.0, 0.0):
             return best
-        misses[max(best - NEIGHBOURHOOD, 0) : best + NEIGHBOURHOOD + 1] = 1.0
+        either_side = NEIGHBOURHOOD // targets.stride
+        misses[max(best - either_side, 0) : best + either_side + 1] = 1.0
         best = int(np.argmin(misses))
     return nearest
 
 
 @kernel
 def add_wall_pull(
-    wall: Wall, targets: Targets, frames: Array, reach: float, iteration: int, nearest: Array, gradient: Array
+    wall: Wall, targets: Targets, samples: Array, reach: float, iteration: int, nearest: Array, by_sample: Array
 ) -> float:
     """Add the gradient of the cost of unseen wall, in seconds, and return the cost.
 
-    `frames` and `gradient` are (6, n): lens position, then heading. A point that is `miss` outside its nearest view
+    `samples` and `by_sample` are (6, n): lens position, then heading. A point that is `miss` outside its nearest view
     costs miss / (miss + reach) of its worth. `nearest` remembers each point's frame between iterations.
     """
+    taken = slice(targets.stride - 1, samples.shape[1], targets.stride)
+    frames, gradient = samples[:, taken].copy(), by_sample[:, taken]
     last, cost = frames.shape[1] - 1, 0.0
     misses = np.empty(last + 1)
     for index in range(len(nearest)):

@@ -18,6 +18,7 @@ from capsule_nav.magnetics.keep_out import flown_rig, spare_clearance
 from capsule_nav.perception.perceiver import Perceiver
 from capsule_nav.planning.departure import FirstPass
 from capsule_nav.planning.forecast import Forecast, forecast
+from capsule_nav.planning.frame_lock import slowed_for_frames
 from capsule_nav.planning.legs import Resume, resume_by_optimizer
 from capsule_nav.planning.optimizer import FIRST_PASS, Effort, Optimizer
 from capsule_nav.planning.path import Path
@@ -127,7 +128,7 @@ class ScanJob:
         first_rng, _, policy_rng = self._planning_rngs()
         scene = self.scene.starting_at(start[YAW])
         if self.policy and self.options.planner == PlannerName.POLICY:
-            return next(iter(policy_paths(scene, self.policy, start, policy_rng)), None)
+            return slowed_for_frames(scene, next(iter(policy_paths(scene, self.policy, start, policy_rng)), None))
         proposed = proposals(scene, self.policy, start, policy_rng) if self.policy else []
         everything = np.ones(len(scene.points.positions), bool)
         return Optimizer(scene, first_rng).plan(start, everything, effort, proposed[: effort.rounds[0].paths], progress)

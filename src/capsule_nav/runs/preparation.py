@@ -8,6 +8,7 @@ from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.loading import LoadedStomach, load_registered_stomach, load_stomach
 from capsule_nav.errors import InputError
 from capsule_nav.planning.forecast import forecast_notes
+from capsule_nav.planning.frame_lock import frame_stride
 from capsule_nav.runs import folder
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.settings.rig import Rig
@@ -41,7 +42,10 @@ def stomach_to_scan(
 
 def plan_notes(job: ScanJob) -> list[str]:
     """Sentences for the operator, on what this scan will not be able to do."""
-    return forecast_notes(job.forecast)
+    notes = forecast_notes(job.forecast)
+    if job.backend != "twin" and not job.options.perception and frame_stride(job.scene) > 1:
+        notes.append("Without perception the frames' times are not known, so a slow camera sees less than is reported.")
+    return notes
 
 
 def prepare(

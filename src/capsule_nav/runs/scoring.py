@@ -38,14 +38,21 @@ class Score:
 
 
 def score(
-    rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory, blind: Spans = (), tolerance: float | None = None
+    rig: Rig,
+    stomach: Stomach,
+    wall: Wall,
+    flight: Trajectory,
+    blind: Spans = (),
+    tolerance: float | None = None,
+    taken: Array | None = None,
 ) -> Score:
     """Needs at least three rows. No wall is marked unreachable yet.
 
     `tolerance` is for a flight whose capsule columns hold the estimate: the most `view_sigma` that counts as certain.
+    `taken` holds the frames' times, if they are known.
     """
     wall = with_peristalsis(wall, rig.disturbances.peristalsis)
-    tally, log = _Tally(rig, stomach, wall, SCORING_POINTS), MarginLog(rig, wall, stomach.top)
+    tally, log = _Tally(rig, stomach, wall, SCORING_POINTS, taken), MarginLog(rig, wall, stomach.top)
     totals: defaultdict[str, Array] = defaultdict(lambda: np.zeros(2))  # each figure's sum and count
     for piece, fresh, unseen in _pieces(flight, blind):
         doubtful = () if tolerance is None else _doubtful_spans(piece, tolerance)
@@ -71,10 +78,16 @@ def score(
 
 
 def estimated_coverage(
-    rig: Rig, stomach: Stomach, wall: Wall, flight: Trajectory, blind: Spans, tolerance: float
+    rig: Rig,
+    stomach: Stomach,
+    wall: Wall,
+    flight: Trajectory,
+    blind: Spans,
+    tolerance: float,
+    taken: Array | None = None,
 ) -> tuple[float, float]:
     """The seen and the uncertain share from the estimates alone, as on a real bench."""
-    tally = _Tally(rig, stomach, wall, SCORING_POINTS // 3)
+    tally = _Tally(rig, stomach, wall, SCORING_POINTS // 3, taken)
     for piece, _, unseen in _pieces(flight, blind):
         if (known := np.isfinite(piece.estimate[:, 0])).sum() >= 2:
             poses = piece.time[known], piece.estimate[known], piece.estimated_heading[known]
@@ -87,9 +100,9 @@ def coverage_at(times: Array, seen_at: Array) -> Array:
 
 
 class _Tally:
-    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, count: int) -> None:
+    def __init__(self, rig: Rig, stomach: Stomach, wall: Wall, count: int, taken: Array | None) -> None:
         self.points = sample_wall(stomach, count)
-        self._folds = ThinFolds(rig, stomach, wall, self.points)
+        self._folds = ThinFolds(rig, stomach, wall, self.points, taken)
         self.seen_at, self._in_view = np.full(count, np.inf), np.zeros(count, bool)
 
     @property

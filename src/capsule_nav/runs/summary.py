@@ -13,7 +13,7 @@ from capsule_nav.planning.reach import out_of_reach
 from capsule_nav.planning.scene import build_scene
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.scoring import Score, coverage_at, estimated_coverage, score
-from capsule_nav.runs.sight import blind_spans, placement_of
+from capsule_nav.runs.sight import blind_spans, frame_times, placement_of
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.settings.changes import self_scored_because
 from capsule_nav.settings.rig import Rig
@@ -63,7 +63,9 @@ def score_run(job: ScanJob, summary: Summary, flight: Trajectory) -> Score | Non
     on_truth = summary["capsule_columns"] == "truth"
     rig = job.rig if on_truth else _with_entry_moved(job.rig, placement_of(summary))
     counting, tolerance = (rig, None) if on_truth else (_counting_rig(rig, job, summary), _tolerance(job, summary))
-    result = score(counting, job.scanned, job.scanned_wall, flight, blind_spans(summary), tolerance)
+    result = score(
+        counting, job.scanned, job.scanned_wall, flight, blind_spans(summary), tolerance, frame_times(summary)
+    )
     try:
         scene = replace(build_scene(rig, job.profile, job.scanned, job.scanned_wall), points=result.points)
     except InputError:  # the rig would have refused the wall that was really there
@@ -84,7 +86,8 @@ def score_summary(job: ScanJob, summary: Summary, flight: Trajectory, result: Sc
     if summary["capsule_columns"] == "truth":
         placement = placement_of(summary) or Placement()
         twin = _counting_rig(job.rig, job, summary), job.stomach.moved(placement), job.wall.moved(placement)
-        believed, doubted = estimated_coverage(*twin, flight, blind_spans(summary), _tolerance(job, summary))
+        sight = blind_spans(summary), _tolerance(job, summary), frame_times(summary)
+        believed, doubted = estimated_coverage(*twin, flight, *sight)
     found = (summary["landmarks"] or {}).items()
     errors = [math.dist(place, getattr(job.scanned, name)) for name, place in found if place]
     broken = [margin.name for margin in result.margins if not margin.kept]
