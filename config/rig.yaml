@@ -36,6 +36,7 @@ tether:                       # a cable from the capsule's tail, taken to be unt
   entry: null                 # where it enters the stomach; null is the cardia
   stiffness: 31.4             # the pull that would double its length: 10 MPa over a diameter of 2 mm
   twist_stiffness: 1.273e-5   # N·m/rad: 0.04 N·mm at 180°
+  damping: 1.0e-7             # N·m·s/rad against any turning: a rubber's loss factor of 0.15, at 3 Hz
   twist_limit: 3.141592       # how far the capsule may turn about the vertical, either way from its start
 
 medium: water                 # water or air
@@ -131,6 +132,7 @@ disturbances:                 # simulation: all off by default
   epm_moment: 0.0             # the true moment is off by this share
   bubbles: 0                  # how many cling to the wall
   markers: 0                  # how many coloured dots are on the wall
+  tissue_markers: 0           # how many lumps of tissue, as in the paper's ex vivo protocol, which has 12
   occlusions: []              # [start, duration] of each time that something covers the lens
   true_bench: null            # a calibration file that the simulated bench follows in place of array.calibration
   peristalsis:

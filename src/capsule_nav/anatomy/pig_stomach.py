@@ -9,7 +9,6 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.settings.rig import Rig
 
 LENGTH, WIDTH = 0.312, 0.14
-DEPTH = 0.11  # the paper gives none; this is a stomach that sags to four fifths of its width
 
 # From the fundus to the pylorus: the share of the greatest girth, and how far the middle line bows, in widths.
 _GIRTH = PchipInterpolator([0, 0.15, 0.35, 0.55, 0.72, 0.86, 1], [0.85, 0.95, 1.0, 0.85, 0.55, 0.47, 0.4])
@@ -19,8 +18,8 @@ _SAG = 0.5  # narrow parts hang this share of the way from the middle's height t
 _RINGS, _SECTIONS = 110, 80
 
 
-def pig_stomach(rig: Rig, depth: float = DEPTH) -> Stomach:
-    """A bowed, tapering bag that lies on the bench, `depth` high."""
+def pig_stomach(rig: Rig, depth: float) -> Stomach:
+    """A bowed, tapering bag that lies on the bench, `depth` high. The paper gives no depth."""
     along = (1 - np.cos(np.linspace(0, np.pi, _RINGS))) / 2
     into_cap = np.maximum(np.maximum(1 - along / _FUNDUS_CAP, 1 - (1 - along) / _ANTRUM_CAP), 0.0)
     profile = np.column_stack([_GIRTH(along) * np.sqrt(1 - into_cap**2) / 2, along])

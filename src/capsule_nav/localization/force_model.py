@@ -9,7 +9,8 @@ from capsule_nav.magnetics.flight import FlightModel, passive_force
 from capsule_nav.vectors import Vec, add, add_scaled, clipped, dot, scale, sub, unit
 
 TOUCHING = 0.0012  # a gap that the position's error may hide
-DOUBT = 0.001  # more of it per m/s² towards the wall: a capsule pressed that hard would have closed it
+# More of it per capsule weight towards the wall, up to this many: a capsule pressed that hard would have closed it.
+DOUBT, HARD_PRESSED = 0.0032, 0.63
 HOLDING_FRICTION = 0.6  # generous, as a capsule that lies on a slope is at rest
 
 
@@ -30,7 +31,7 @@ def expected_acceleration(
     pull, heading = pull_and_heading(model, sub(position, epm), epm_axis)
     free = free_acceleration(model, pull, velocity, disturbance)
     gap, inward = wall_gap(wall, model, position, heading, 0.0)
-    return against_wall(free, gap, unit(inward))
+    return against_wall(model, free, gap, unit(inward))
 
 
 @inlined
@@ -39,10 +40,10 @@ def free_acceleration(model: FlightModel, pull: Vec, velocity: Vec, disturbance:
 
 
 @inlined
-def against_wall(free: Vec, gap: float, inward: Vec) -> tuple[Vec, bool]:
+def against_wall(model: FlightModel, free: Vec, gap: float, inward: Vec) -> tuple[Vec, bool]:
     """What the wall leaves of an acceleration, and whether it took any."""
     pressing = -dot(free, inward)
-    if gap > TOUCHING + DOUBT * min(pressing, 2.0) or pressing <= 0.0:
+    if gap > TOUCHING + DOUBT * min(pressing * model.inertia / model.weight, HARD_PRESSED) or pressing <= 0.0:
         return free, False
     sliding = add_scaled(free, inward, pressing)
     return sub(sliding, clipped(sliding, HOLDING_FRICTION * pressing)), True

@@ -33,7 +33,7 @@ FIRST_DISTURBANCE = (0.05, 0.05, 0.8, 0.1)  # m/s², then a share: a wrong mass 
 AIRBORNE, WEIGHING_DRIFT = 0.0015, 2.0  # m, m²/s⁵
 SURELY_RESTING, TAKE_OFF = 1.5, 0.1  # m/s² down, and up
 SINKING = 3.2  # m/s² with no magnet, of the capsule for which ModelNoise is given
-IMPACT_TIME = 0.02
+IMPACT_TIME, SHORTEST_PERIOD = 0.02, 0.01
 NUDGE = 1e-5
 FIX_FLOOR = 5e-5  # m: the part of the error that successive fixes share
 SURPRISE = 4.0  # standard deviations of innovation that mean an unforeseen knock
@@ -50,6 +50,8 @@ _FILTER = np.dtype(
         ("heading", "f8", 3),
         ("heading_variance", "f8"),
         ("field", "f8", 3),
+        ("epm_time", "f8"),
+        ("epm_velocity", "f8", 3),
         ("roll_swing", "f8"),
         ("resting_gap", "f8"),
         ("carried", "?"),
@@ -69,6 +71,8 @@ class MotionFilter:
         flight, drift = (*noise.flight[:2], doubt * noise.flight[2]), scale(noise.drift, doubt)
         noise = noise._replace(flight=flight, drift=drift, roll_settling=noise.roll_settling * thinness)
         self._models = model, arm_model(rig), wall, noise
+        # Where a hover is that stiff, the capsule's rolling would be mistaken for a wrong GAIN.
+        self._first_disturbance = (*FIRST_DISTURBANCE[:3], FIRST_DISTURBANCE[3] / doubt**2)
         self._bottom_heavy = rig.capsule.mass_offset > 0
         self._filter = np.zeros(1, _FILTER)
         self._filter["time"], self._filter["roll_swing"] = first.time, CONTACT_ROLL
@@ -87,7 +91,7 @@ class MotionFilter:
     def _forget_disturbance(self) -> None:
         own = self._filter[0]
         own["mean"][6:], own["covariance"][6:], own["covariance"][:, 6:], own["weighed"] = 0.0, 0.0, 0.0, False
-        own["covariance"][6:, 6:] = np.diag(np.square(FIRST_DISTURBANCE))
+        own["covariance"][6:, 6:] = np.diag(np.square(self._first_disturbance))
 
     def restart(self, fix: PoseFix) -> None:
         """Forget the motion so far, but not the disturbance."""
@@ -125,13 +129,18 @@ def _update(
 ) -> None:
     own, pose = filters[0], forward(arm, angles)
     linear, angular = epm_twist(pose, speeds)
+    # The hover is so stiff that the tenth of a millimetre which the EPM's acceleration makes is felt.
+    speeding_up = scale(sub(linear, load(own.epm_velocity, 0)), 1.0 / max(now - own.epm_time, SHORTEST_PERIOD))
+    own.epm_time = now
+    store(own.epm_velocity, 0, linear)
     for index in range(len(fixes) + 1):
         time = fixes[index, 0] if index < len(fixes) else now
         step = time - own.time
         if step > 0.0:
             # The EPM's pose in the middle of the step, carried back from the arm's latest state.
             ago = now - time + 0.5 * step
-            epm, axis = add_scaled(pose.epm, linear, -ago), add_scaled(pose.moment, cross(angular, pose.moment), -ago)
+            epm = add(pose.epm, mix(linear, -ago, speeding_up, 0.5 * ago * ago))
+            axis = add_scaled(pose.moment, cross(angular, pose.moment), -ago)
             _predict(model, wall, noise, own, epm, axis, step)
             own.time = time
         if index < len(fixes):
@@ -151,7 +160,7 @@ def _predict(model: FlightModel, wall: Wall, noise: ModelNoise, own: Any, epm: V
         _notice_take_off(own, gap, free_acceleration(model, pull, velocity, load(own.mean, 6))[2])
     store(own.disturbance, 0, add_scaled(load(own.mean, 6), beyond_hover, own.mean[GAIN]))
     free = free_acceleration(model, pull, velocity, load(own.disturbance, 0))
-    acceleration, held = against_wall(free, gap, inward)
+    acceleration, held = against_wall(model, free, gap, inward)
     leaving = dot(velocity, inward)
     if gap < 0.0 and leaving < 0.0:
         velocity = add_scaled(velocity, inward, -leaving * min(step / IMPACT_TIME, 1.0))

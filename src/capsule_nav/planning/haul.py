@@ -22,6 +22,7 @@ from capsule_nav.vectors import Array, as_vec, heading_of
 DIRECTIONS = 24
 STEP, STEPS = 0.002, 100
 SPEED, PACE = 0.025, 0.7  # m/s along the wall; share of the flight's limits
+TRAILING = 0.003
 LEAD = 0.008  # the furthest that the EPM is taken to get ahead of the capsule
 TURN_WORTH = 0.003  # metres of hauling that are as bad as a radian of turning
 EDGE_WORTH = 20.0  # and as bad as a metre of rise in the floor beyond the array's edge
@@ -34,19 +35,22 @@ def too_low_to_lift(scene: Scene, pose: Array) -> bool:
     return bool(pose[2] + rise < hover_floor(limits, limits.pitch) - 0.5 * HOVER_MARGIN)
 
 
-def haul(scene: Scene, pose: Array) -> Array:
-    """Rows of a Reference, by the shortest way up that suits the arm, to a hover at the steepest pitch of a flight."""
-    limits = scene.limits
+def haul(scene: Scene, start: Array, place: Array) -> Array:
+    """Rows of a Reference from the pose `start`, for a capsule that lies at `place`.
+
+    They take the shortest way up that suits the arm, and end in a hover at the steepest pitch of a flight.
+    """
+    # It turns while it lies low: a steep capsule can face only some ways.
+    limits, pose = scene.limits, clear_of_wall(scene, np.array([*place[:YAW], start[YAW], FLOOR_PITCH]), 0.0)
     yaws = pose[YAW] + np.linspace(-math.pi, math.pi, DIRECTIONS, endpoint=False)
     ways = [_way_up(scene, pose, yaw) for yaw in yaws if abs(yaw - limits.yaw_middle) < limits.yaw_range]
     way = min(ways, key=lambda way: (not _suits_the_arm(scene, way), _effort(scene, pose, way)))
-    # It turns while it lies low: a steep capsule can face only some ways.
-    lying = clear_of_wall(scene, np.array([*pose[:PITCH], FLOOR_PITCH]), 0.0)
-    turned = np.array([*lying[:YAW], way[0, YAW], FLOOR_PITCH])
-    height = floor_at(limits, as_vec(way[-1]), limits.pitch)
+    turned = np.array([*pose[:YAW], way[0, YAW], FLOOR_PITCH])
+    height = max(floor_at(limits, as_vec(way[-1]), limits.pitch), way[-1, 2])
     aloft = clear_of_wall(scene, np.array([*way[-1, :2], height, *way[-1, YAW:]]))
     tilted = clear_of_wall(scene, np.array([*aloft[:PITCH], limits.pitch]))
-    legs = ([pose, lying, turned, way[0]], PACE), ([*way, aloft, tilted], min(SPEED / limits.speed, PACE))
+    slowly = min(SPEED / limits.speed, PACE)
+    legs = ([start, pose, turned, way[0]], PACE), ([*way, aloft], slowly), ([aloft, tilted], slowly)
     return np.vstack([reference_rows(scene, path_through(limits, np.array(route), pace)) for route, pace in legs])
 
 
@@ -63,10 +67,10 @@ def _way_up(scene: Scene, pose: Array, yaw: float) -> Array:
 
 
 def _hovering_height(scene: Scene) -> float:
-    """The lowest that the capsule hovers at the hauling pitch, with a flight's margin."""
+    """The lowest that the capsule hovers at the hauling pitch, with a flight's margin, and more for trailing behind."""
     model = flight_model(scene.rig)
     gain = hover_offset(model, heading_of(0.0, 0.0))[2] - hover_offset(model, heading_of(0.0, HAUL_PITCH))[2]
-    return scene.limits.level_floor - gain
+    return scene.limits.level_floor - gain + TRAILING
 
 
 def _effort(scene: Scene, pose: Array, way: Array) -> float:

@@ -106,7 +106,7 @@ class Outlook:
         x, y, z = landmark - place
         stop = [*place, math.atan2(y, x), np.clip(math.atan2(z, math.hypot(x, y)), -limits.pitch, limits.pitch)]
         fallen = too_low_to_lift(scene, self.pose)
-        way_up = haul(scene, self.pose) if fallen else np.empty((0, PARKED + 1))
+        way_up = haul(scene, self.pose, self.pose) if fallen else np.empty((0, PARKED + 1))
         start = way_up[-1, :PARKED] if fallen else self.pose
         route = _off_the_wall(scene, tour(scene, start, np.array([stop]), waypoints, self.rng))
         return Leg("to landmark", np.vstack([way_up, reference_rows(scene, path_through(limits, route, 0.6))]), name)

@@ -33,7 +33,7 @@ class LiftOff:
         resting = resting_pose(scene, capsule, arm)
         if too_low_to_lift(scene, resting):
             self.reference = pick_up(scene, resting, FLOOR_PITCH, arm.time, gap=0.0)
-            self.reference = self.reference.then(haul(scene, self.pose))
+            self.reference = self.reference.then(haul(scene, self.pose, self.pose))
         else:
             self.reference = pick_up(scene, resting, _lifting_pitch(scene, resting, caution), arm.time)
         if self.pose[2] < (floor := floor_at(limits, as_vec(self.pose), self.pose[PITCH])):
@@ -76,7 +76,10 @@ class LiftOff:
             self._climbs += 1
             if self._climbs > CLIMBS:
                 self.fault = "lift-off-failed"
-            self._go_on_with(climb(self._scene, self.pose, self.pose[2] + CLIMB), now + handover)
+            if too_low_to_lift(self._scene, np.array([*centre, 0.0, math.asin(heading[2])])):
+                self._go_on_with(haul(self._scene, self.pose, capsule.position), now + handover)
+            else:
+                self._go_on_with(climb(self._scene, self.pose, self.pose[2] + CLIMB), now + handover)
 
     def floor_rise(self, capsule: CapsuleState) -> float:
         """How much higher the hover floor lies, if the capsule takes more lift than it was configured to."""

@@ -28,8 +28,10 @@ PITCHES = np.radians([66.0, 60.0, 52.0, 44.0, 35.0])
 # Standing this steeply on the floor, a capsule can be hauled up the wall from this multiple of its hovering distance.
 HAUL_PITCH, HAUL_REACH = math.radians(75.0), 1.1
 # A capsule that sinks faster than this (m/s²), as in air, leaves the arm less time: it flies slower and flatter,
-# and keeps further above its floor where the estimate is noisy.
-TWITCHY, TWITCHY_PACE, TWITCHY_PITCH, TWITCHY_EDGE_RISE = 6.0, 0.75, math.radians(58.0), 0.11
+# and keeps further from the wall, and from its floor where the estimate is noisy.
+TWITCHY, TWITCHY_PACE, TWITCHY_PITCH = 6.0, 0.75, math.radians(58.0)
+TWITCHY_GAP, TWITCHY_EDGE_RISE = 0.001, 0.12
+ARRAY_RIM = 0.01  # this far inside its edge, the noise begins to grow
 TIME_TO_SPEED = 0.22  # s, from rest to full speed or turn rate
 TILT_LOAD = 0.2  # per rad² of pitch: how much faster than the yaw the wrist turns when it is tilted
 
@@ -118,12 +120,12 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | Non
         pitch=float(pitch),
         yaw_middle=middle,
         yaw_range=float(rig.arm.joint_range - spread - WINDING_MARGIN),
-        clearance=model.radius + WALL_GAP,
+        clearance=model.radius + WALL_GAP + (TWITCHY_GAP if twitchy else 0.0),
         half_span=model.half_span,
         level_floor=level_floor,
         floor_drop=float((steep_height - level_height) / pitch**2),
         array_middle=tuple(sensors.mean(axis=0).tolist()),
-        array_radius=float(np.ptp(sensors, axis=0).min() / 2),
+        array_radius=float(np.ptp(sensors, axis=0).min() / 2) - ARRAY_RIM,
         edge_rise=TWITCHY_EDGE_RISE if twitchy else 0.0,
     )
 

@@ -80,6 +80,7 @@ class Tether(Section):
     entry: Point | None
     stiffness: float = Field(ge=0.1, le=1000)
     twist_stiffness: float = Field(ge=0, le=1e-4)
+    damping: float = Field(ge=0, le=2e-6)
     twist_limit: float = Field(ge=3.14, le=100)
 
 
@@ -227,6 +228,7 @@ class Disturbances(Section):
     epm_moment: float = Field(ge=-0.3, le=0.3)
     bubbles: int = Field(ge=0, le=500)
     markers: int = Field(ge=0, le=100)
+    tissue_markers: int = Field(ge=0, le=100)
     occlusions: tuple[tuple[Seconds, Seconds], ...] = Field(max_length=100)
     true_bench: Path | None
     peristalsis: Peristalsis

@@ -13,6 +13,7 @@ from capsule_nav.sim.appearance import draw_appearance
 from capsule_nav.sim.imager import Imager
 from capsule_nav.sim.mucosa import NORMAL, SIDE, noise_table, wall_chart
 from capsule_nav.sim.shading import shade
+from capsule_nav.sim.tissue_markers import marker_faces
 from capsule_nav.sim.wall_marks import draw_marks
 from capsule_nav.vectors import Array, as_vec
 
@@ -34,7 +35,8 @@ class SimulatedCamera:
         """Draws another look for the same stomach."""
         self._rng = rng
         self.appearance = draw_appearance(rng, in_water=self._rig.medium == "water")
-        self.marks = draw_marks(self._stomach, self._chart[:, NORMAL:SIDE], self._rig.disturbances, rng)
+        self.lumps = marker_faces(self._stomach, self._rig.disturbances.tissue_markers, rng)
+        self.marks = draw_marks(self._stomach, self._chart[:, NORMAL:SIDE], self._rig.disturbances, self.lumps, rng)
         self.reset_exposure()
 
     def reset_exposure(self) -> None:

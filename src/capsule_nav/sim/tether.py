@@ -1,4 +1,4 @@
-"""The tether's hold on the twin's capsule: a pull at its tail once it is taut, and a torque against its twist."""
+"""The tether's hold on the twin's capsule: a pull at its tail once it is taut, and torques against its turning."""
 
 import math
 
@@ -26,7 +26,7 @@ class SimulatedTether:
     """Acts by impulses between the twin's ticks, so that a twin without one does no work for it."""
 
     def __init__(self, tether: Tether, length: float, lengths: Grid, states: Array) -> None:
-        self._settings = length, tether.stiffness / length, tether.twist_stiffness
+        self._settings = length, tether.stiffness / length, tether.twist_stiffness, tether.damping
         self._lengths, self._slack = lengths, 0.0
         self._untwisted = self._yaw = math.atan2(states["heading"][0, 1], states["heading"][0, 0])
 
@@ -65,6 +65,7 @@ def _act(
     length: float,
     stiffness: float,
     twist_stiffness: float,
+    turn_damping: float,
     untwisted: float,
     yaw: float,
     step: float,
@@ -75,6 +76,7 @@ def _act(
     level = 1.0 - heading[2] ** 2
     if level > STEEP**2:
         yaw += (math.atan2(heading[1], heading[0]) - yaw + math.pi) % math.tau - math.pi
+    spin = add_scaled(spin, angular_velocity(model, spin, heading), -step * turn_damping)
     # The torque of a spring in the yaw alone, which does no work on the pitch or the roll.
     axis = add_scaled(UP, heading, -heading[2])
     spin = add_scaled(spin, axis, -step * twist_stiffness * (yaw - untwisted) / max(level, STEEP**2))

@@ -1,5 +1,6 @@
 """What stands out on the wall: the two landmarks, things that could be taken for them, bubbles and markers."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ TINT, PAINT, SLOPE, VEINS, GLOSS = 0, 3, 6, 7, 8  # a profile's columns
 _OUT = np.linspace(0, EXTENT, 48)
 _AROUND = np.linspace(-np.pi, np.pi, 65)
 _MARKER_COLOURS = np.array([[0.6, 0.12, 0.03], [0.08, 0.45, 0.05], [0.04, 0.7, 0.8], [0.8, 0.8, 0.8]])
+_TISSUE_PAINTS = (np.array([0.03, 0.03, 0.75]), None, np.array([0.6, 0.12, 0.03]))  # by region: red, none and blue
 
 Look = tuple[Array, Array]  # an outline and a profile
 
@@ -31,13 +33,16 @@ class Marks(NamedTuple):
         return Marks(*(part[which] for part in self))
 
 
-def draw_marks(stomach: Stomach, normals: Array, disturbances: Disturbances, rng: np.random.Generator) -> Marks:
-    """`normals` are those of the stomach's vertices."""
+def draw_marks(
+    stomach: Stomach, normals: Array, disturbances: Disturbances, lumps: Array, rng: np.random.Generator
+) -> Marks:
+    """`normals` are those of the stomach's vertices, and `lumps` the faces that bear a marker of tissue."""
     kinds = [_mucus] * rng.integers(3, 9) + [_erosion] * rng.integers(1, 6) + [_clot] * rng.integers(0, 4)
     kinds += [_marker] * disturbances.markers + [_bubble] * disturbances.bubbles
     cardia = np.argsort(np.abs(stomach.progress - rng.uniform(0.18, 0.32)))[rng.integers(len(normals) // 50 + 1)]
     ends = stomach.progress.argmin(), stomach.progress.argmax()
-    places = np.r_[rng.integers(len(normals), size=len(kinds)), cardia, ends]
+    places = np.r_[rng.integers(len(normals), size=len(kinds)), stomach.faces[lumps, 0], cardia, ends]
+    kinds += [partial(_lump, _TISSUE_PAINTS[region]) for region in stomach.face_regions[lumps]]
     looks = [kind(rng) for kind in (*kinds, _cardia, _fundus, _pylorus)]
     outlines, profiles = (np.array(part) for part in zip(*looks, strict=True))
     first = normalized(np.cross(normals[places], rng.normal(size=(len(places), 3))))
@@ -115,6 +120,13 @@ def _clot(rng: np.random.Generator) -> Look:
 
 def _marker(rng: np.random.Generator) -> Look:
     return _outline(rng, 0.005, 1, 0), _profile(_within(1, 0.02), 0.1, rng.choice(_MARKER_COLOURS))
+
+
+def _lump(paint: Array | None, rng: np.random.Generator) -> Look:
+    dome = _within(1, 0.04)
+    profile = _profile(dome, 1.25) if paint is None else _profile(dome, 0.1, paint)
+    profile[:, SLOPE] = -0.6 * _OUT * dome
+    return _outline(rng, 0.008, rng.uniform(1, 1.4), 0.05), profile
 
 
 def _bubble(rng: np.random.Generator) -> Look:
