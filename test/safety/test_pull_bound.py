@@ -43,10 +43,10 @@ def test_on_the_gentle_profile_a_frozen_arm_keeps_the_pull_limit(rig, shallow, t
 
 
 def test_a_stomach_too_deep_for_the_pull_bound_is_refused_with_that_cause(rig, ball):
-    flight_limits(rig, rig.profiles.gentle, ball(0.065))
-    flight_limits(rig, rig.profiles.fast, ball(0.072))
-    with pytest.raises(InputError, match=r"144 mm deep.*bounded_pull"):
-        flight_limits(rig, rig.profiles.gentle, ball(0.072))
+    flight_limits(rig, rig.profiles.gentle, ball(0.06))
+    flight_limits(rig, rig.profiles.fast, ball(0.07))
+    with pytest.raises(InputError, match=r"140 mm deep.*bounded_pull"):
+        flight_limits(rig, rig.profiles.gentle, ball(0.07))
 
 
 def test_wall_under_the_hover_floor_is_reported(rig, shallow):

@@ -26,7 +26,8 @@ HOVER_MARGIN = 0.008
 WINDING_MARGIN = 0.25
 PITCHES = np.radians([66.0, 60.0, 52.0, 44.0, 35.0])
 # Standing this steeply on the floor, a capsule can be hauled up the wall from this multiple of its hovering distance.
-HAUL_PITCH, HAUL_REACH = math.radians(75.0), 1.1
+# In water that lies where the field is too weak to hold it quite so steep.
+HAUL_PITCH, HAUL_REACH = math.radians(75.0), {"air": 1.1, "water": 1.035}
 # A capsule that sinks faster than this (m/s²), as in air, leaves the arm less time: it flies slower and flatter,
 # and keeps further from the wall, and from its floor where the estimate is noisy.
 TWITCHY, TWITCHY_PACE, TWITCHY_PITCH = 6.0, 0.75, math.radians(58.0)
@@ -103,7 +104,7 @@ def flight_limits(rig: Rig, profile: Profile, stomach: Stomach, top: float | Non
     speed = SPEED_SHARE * min(profile.speed, pace * camera.sharp_speed)
     turn_rate = TURN_SHARE * min(profile.turn_rate, pace * camera.sharp_turn_rate)
     steep_height = -hover_offset(model, heading_of(0.0, pitch))[2]
-    hauled_from = -HAUL_REACH * hover_offset(model, heading_of(0.0, HAUL_PITCH))[2]
+    hauled_from = -HAUL_REACH[rig.medium] * hover_offset(model, heading_of(0.0, HAUL_PITCH))[2]
     deepest = hauled_from - rig.epm.clearance - HEIGHT_MARGIN + model.radius + model.half_span * math.sin(HAUL_PITCH)
     if top - stomach.bottom > deepest:
         raise InputError(
