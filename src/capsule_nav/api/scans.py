@@ -1,5 +1,6 @@
 """Plan, scan and score in the twin, in this process."""
 
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -121,6 +122,7 @@ def _interruptible() -> Iterator[None]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             stack.enter_context(noted_interrupts())  # which puts the caller's handlers back
+            stack.callback(signal.signal, signal.SIGALRM, signal.getsignal(signal.SIGALRM))
             interrupt_safely()
         yield
 

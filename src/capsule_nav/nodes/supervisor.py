@@ -28,11 +28,10 @@ from capsule_nav.nodes.table import EMULATOR, RECORDER, SAFETY, graph_for
 from capsule_nav.nodes.watch import Watch
 from capsule_nav.planning.departure import FirstPass
 from capsule_nav.runs import folder as run_folder
+from capsule_nav.runs.folder import ATTEMPT
 from capsule_nav.runs.interrupts import noted_interrupts
 from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.scan import Progress
-
-ATTEMPT = "attempt-"
 
 
 def check_ros(backend: str, faults: Sequence[str] = ()) -> None:

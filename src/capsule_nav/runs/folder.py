@@ -29,6 +29,7 @@ FORMAT_VERSION, READ_VERSIONS = 2, (1, 2)
 STL_ROUNDING = 1e-6
 SUMMARY, STOMACH, TRAJECTORY, REPORT, BAG = "run.json", "stomach.stl", "trajectory.csv", "report.html", "bag"
 CALIBRATION, PLANNED = "run_calibration.yaml", "planned.stl"
+ATTEMPT = "attempt-"  # and a number: what the folder held before a reset
 _DRAFT = f".{SUMMARY}"
 
 

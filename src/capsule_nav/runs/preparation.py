@@ -1,5 +1,6 @@
 """What comes before a scan, whether the command line or the Python API asks for it."""
 
+import shutil
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -58,3 +59,5 @@ def prepare(
         tell(note)
     ours = {"release": version("capsule_nav"), "forecast": job.forecast, "notes": notes}
     folder.create(out, job, overwrite, extra=ours | (extra or {}))
+    for earlier in out.glob(f"{folder.ATTEMPT}[0-9]*/{folder.SUMMARY}"):  # of the run that is overwritten
+        shutil.rmtree(earlier.parent)

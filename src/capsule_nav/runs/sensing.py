@@ -3,6 +3,7 @@
 from collections import deque
 
 from capsule_nav.localization.localizer import Localizer
+from capsule_nav.perception.blindness import START
 from capsule_nav.perception.perceiver import Perceiver
 from capsule_nav.signals import ArmState, ArrayFrame, CameraFrame, CapsuleState, Percept
 
@@ -17,7 +18,7 @@ class Seeing:
 
     def update(self, capsule: CapsuleState | None, images: list[CameraFrame], now: float) -> Percept | None:
         """Call once a control period. Returns the percept that is in force."""
-        if capsule is not None:
+        if capsule is not None and now > -START:  # before that, it may be in somebody's hand
             self._perceiver.add_pose(capsule)
         if images:
             self._on_the_way.append(self._perceiver.update(images[-1]))
