@@ -52,10 +52,8 @@ def benchmark(
         raise InputError("--recordings belongs to --localization")
     numbers = parse_seeds(seeds)
 
-    from capsule_nav.benchmark.adp_study import adp_blocks
     from capsule_nav.benchmark.claim import claimed
     from capsule_nav.benchmark.dispatch import Workers
-    from capsule_nav.benchmark.localization_tables import localization_tables
     from capsule_nav.benchmark.output import OVERVIEW_NOTE, PAGE, write_output
     from capsule_nav.benchmark.runs import Run
     from capsule_nav.benchmark.stomachs import Generated, Source, stomach_files
@@ -65,6 +63,8 @@ def benchmark(
     from capsule_nav.cli.tables import print_table
     from capsule_nav.report.page import Block, Section, Table
     from capsule_nav.settings.rig import load_rig
+    from capsule_nav.studies.adp_study import adp_blocks
+    from capsule_nav.studies.localization_tables import localization_tables
 
     settings = load_rig(rig)
     cases = load_cases(settings, variant or ["nominal"], variants, planner or (), controller or (), perception, policy)

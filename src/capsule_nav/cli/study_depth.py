@@ -17,13 +17,13 @@ def depth(
     import cv2
     import numpy as np
 
-    from capsule_nav.benchmark import depth_study as study
     from capsule_nav.benchmark.stomachs import Generated
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.cli.tables import print_table
     from capsule_nav.perception.depth import DepthEstimator
     from capsule_nav.report.page import Table
     from capsule_nav.settings.rig import load_rig
+    from capsule_nav.studies import depth_study as study
 
     cv2.setNumThreads(1)
     settings = load_rig(rig)

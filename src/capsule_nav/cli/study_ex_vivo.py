@@ -22,7 +22,6 @@ def ex_vivo(
 ) -> None:
     """Fly the paper's ex vivo protocol: air, a tether, a pig's stomach of 31 x 14 cm, and 12 markers to find."""
     from capsule_nav.anatomy.pig_stomach import pig_stomach
-    from capsule_nav.benchmark.ex_vivo_study import ex_vivo_rig, marked_scan, marker_table
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.cli.tables import print_table
     from capsule_nav.runs import folder
@@ -31,6 +30,7 @@ def ex_vivo(
     from capsule_nav.runs.preparation import prepare
     from capsule_nav.runs.scan import run_scan
     from capsule_nav.settings.rig import load_rig
+    from capsule_nav.studies.ex_vivo_study import ex_vivo_rig, marked_scan, marker_table
 
     settings, runs = ex_vivo_rig(load_rig(rig)), [out / str(number + 1) for number in range(scans)]
     for run in runs:

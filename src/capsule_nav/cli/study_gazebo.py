@@ -21,9 +21,6 @@ def gazebo(
     """Scan each stomach in the twin and in Gazebo, and compare coverage, depth error and landmark detection."""
     from dataclasses import replace
 
-    from capsule_nav.benchmark import gazebo_study as study
-    from capsule_nav.benchmark.depth_study import DepthErrors
-    from capsule_nav.benchmark.perception_study import summary
     from capsule_nav.benchmark.stomachs import Generated, Source, StomachFile
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.cli.tables import print_table
@@ -33,6 +30,9 @@ def gazebo(
     from capsule_nav.settings.rig import load_rig
     from capsule_nav.settings.scan import ScanOptions
     from capsule_nav.sim.gazebo.install import check_gazebo
+    from capsule_nav.studies import gazebo_study as study
+    from capsule_nav.studies.depth_study import DepthErrors
+    from capsule_nav.studies.perception_study import summary
 
     settings = load_rig(rig)
     check_gazebo(settings)
@@ -82,7 +82,6 @@ def gazebo_speed(
     """Measure the twin's steps a second beside Gazebo's, over the same scan with the cameras off."""
     from dataclasses import replace
 
-    from capsule_nav.benchmark.gazebo_study import speeds
     from capsule_nav.benchmark.stomachs import Generated, StomachFile
     from capsule_nav.cli.tables import print_table
     from capsule_nav.report.page import Table
@@ -90,6 +89,7 @@ def gazebo_speed(
     from capsule_nav.settings.rig import load_rig
     from capsule_nav.settings.scan import ScanOptions
     from capsule_nav.sim.gazebo.install import check_gazebo
+    from capsule_nav.studies.gazebo_study import speeds
 
     settings = load_rig(rig)
     check_gazebo(settings)

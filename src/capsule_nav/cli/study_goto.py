@@ -28,11 +28,11 @@ def goto(
     """Fly to random points of the wall, drawn uniformly by area, and count those that are reached."""
     import numpy as np
 
-    from capsule_nav.benchmark.goto_study import findings, shares
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.runs import folder
     from capsule_nav.runs.goto import random_goals, run_goals
     from capsule_nav.runs.job import ScanJob
+    from capsule_nav.studies.goto_study import findings, shares
 
     settings, flights = rig_in(rig, medium), {}
     sources = study_sources(stomachs, GENERATED_STOMACHS)[:targets]

@@ -10,12 +10,10 @@ import typer
 from capsule_nav.cli.options import RigOption, SeedOption
 
 if TYPE_CHECKING:
-    from capsule_nav.benchmark.costs import Cost
+    from capsule_nav.studies.costs import Cost
 
 _PRELUDE = "import sys; from pathlib import Path; from capsule_nav.settings.rig import load_rig\n"
-_WRITE = (
-    "from capsule_nav.benchmark.large_inputs import write_inputs as f; f(Path(sys.argv[1]), *map(int, sys.argv[2:]))"
-)
+_WRITE = "from capsule_nav.studies.large_inputs import write_inputs as f; f(Path(sys.argv[1]), *map(int, sys.argv[2:]))"
 _LOAD = "from capsule_nav.anatomy.loading import load_stomach as f; f(Path(sys.argv[1]), load_rig(), label=%r)"
 _STOMACH_LABEL = "1"
 
@@ -28,7 +26,7 @@ def limits(
     slices: Annotated[int, typer.Option(min=64, help="Of each label map.")] = 600,
 ) -> None:
     """Measure the slowest --help, a scan, and the import of large generated files, each in a fresh process."""
-    from capsule_nav.benchmark.costs import COMMAND, PYTHON, cost_of
+    from capsule_nav.studies.costs import COMMAND, PYTHON, cost_of
 
     def costs(scratch: Path) -> Iterator[tuple[str, "Cost"]]:
         helps = [(words, cost_of(*COMMAND, *words, "--help")) for words in _commands(context.find_root().command)]
@@ -55,9 +53,9 @@ def long_run(
     seed: SeedOption = 0,
 ) -> None:
     """Hold a scan as nodes for a long time, and measure each node. Then measure replay, report and compare on it."""
-    from capsule_nav.benchmark import long_run as study
-    from capsule_nav.benchmark.costs import COMMAND, cost_of
     from capsule_nav.cli.progress import scan_progress
+    from capsule_nav.studies import long_run as study
+    from capsule_nav.studies.costs import COMMAND, cost_of
 
     scan, options = out / "scan", ["--seed", seed, *(["--rig", rig] if rig else [])]
     with scan_progress() as progress:

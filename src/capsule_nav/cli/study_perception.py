@@ -20,11 +20,11 @@ def perception(
     import cv2
     import numpy as np
 
-    from capsule_nav.benchmark.depth_study import filmed, fly_blind
-    from capsule_nav.benchmark.perception_study import study_flight, summary
     from capsule_nav.cli.progress import scan_progress
     from capsule_nav.perception.templates import load_templates
     from capsule_nav.settings.rig import load_rig
+    from capsule_nav.studies.depth_study import filmed, fly_blind
+    from capsule_nav.studies.perception_study import study_flight, summary
 
     cv2.setNumThreads(1)
     settings = load_rig(rig)

@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import build_wall
-from capsule_nav.benchmark.depth_study import after_jpeg
 from capsule_nav.learning.coverage_env import FIRST_STOMACH
 from capsule_nav.optics import VIEW_SIZE, LensPose, View, lens_pose
 from capsule_nav.perception.depth_network import DEPTH_SIZE, STRIDE
@@ -23,6 +22,7 @@ from capsule_nav.settings.rig import Rig
 from capsule_nav.settings.scan import SHIPPED
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.lens_poses import random_flight
+from capsule_nav.studies.depth_study import after_jpeg
 from capsule_nav.vectors import Array
 
 PERIOD, CLIP = 0.1, 4  # seconds between frames, and frames that share one look

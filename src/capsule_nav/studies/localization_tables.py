@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from capsule_nav.benchmark.localization_study import cold_start_rows, flight_rows, recording_rows
 from capsule_nav.benchmark.tables import write_csv
 from capsule_nav.report.page import Table
 from capsule_nav.settings.rig import Rig
+from capsule_nav.studies.localization_study import cold_start_rows, flight_rows, recording_rows
 
 PUBLISHED = "The paper, without an EPM overhead: 1.87 mm, 1.89° and 2.08 ms an update."
 

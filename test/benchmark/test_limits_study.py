@@ -4,9 +4,9 @@ import pytest
 from capsule_nav.anatomy.flown import FlownPoses
 from capsule_nav.anatomy.generator import generate_stomach
 from capsule_nav.anatomy.loading import load_stomach
-from capsule_nav.benchmark import large_inputs
-from capsule_nav.benchmark.costs import PYTHON, cost_of
 from capsule_nav.errors import InputError
+from capsule_nav.studies import large_inputs
+from capsule_nav.studies.costs import PYTHON, cost_of
 
 
 def test_every_generated_input_holds_the_same_stomach(tmp_path, rig, monkeypatch):

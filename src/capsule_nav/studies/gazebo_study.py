@@ -10,16 +10,6 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import interp1d
 
-from capsule_nav.benchmark.depth_study import (
-    PERIOD,
-    DepthErrors,
-    Shot,
-    at_depth_pixels,
-    estimated_view,
-    score_depth,
-    true_lens_at,
-)
-from capsule_nav.benchmark.perception_study import ScanResult, study_flight
 from capsule_nav.runs import folder
 from capsule_nav.runs.gazebo import gazebo_bench
 from capsule_nav.runs.job import ScanJob
@@ -29,6 +19,16 @@ from capsule_nav.signals import CameraFrame, JointCommand
 from capsule_nav.sim.binding import bound
 from capsule_nav.sim.dynamics import advance, advance_all
 from capsule_nav.sim.twin import Readings, Twin
+from capsule_nav.studies.depth_study import (
+    PERIOD,
+    DepthErrors,
+    Shot,
+    at_depth_pixels,
+    estimated_view,
+    score_depth,
+    true_lens_at,
+)
+from capsule_nav.studies.perception_study import ScanResult, study_flight
 from capsule_nav.vectors import Array
 
 SIMULATORS = ("twin", "gazebo")

@@ -4,13 +4,13 @@ import numpy as np
 import onnx
 import pytest
 
-from capsule_nav.benchmark import depth_study as study
 from capsule_nav.errors import InputError
 from capsule_nav.optics import VIEW_SIZE, Pinhole, View, in_cone, pixel_rays, square_image
 from capsule_nav.perception.depth import DepthEstimator
 from capsule_nav.perception.depth_network import DEPTH_SIZE, SHIPPED_NETWORK
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.lens_poses import random_flight
+from capsule_nav.studies import depth_study as study
 
 
 @pytest.fixture(scope="module")

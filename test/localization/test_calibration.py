@@ -7,7 +7,6 @@ import yaml
 from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
-from capsule_nav.benchmark.localization_study import track
 from capsule_nav.cli.calibrate import calibrate
 from capsule_nav.errors import InputError
 from capsule_nav.learning.pose_examples import pose_examples
@@ -18,6 +17,7 @@ from capsule_nav.magnetics.calibration import load_calibration, nominal_calibrat
 from capsule_nav.settings.rig import load_rig
 from capsule_nav.sim.calibration_sweep import simulated_sweep, uncalibrated
 from capsule_nav.sim.scripted_bench import Magnets, ScriptedBench, wandering_flight
+from capsule_nav.studies.localization_study import track
 
 
 @pytest.fixture(scope="module")

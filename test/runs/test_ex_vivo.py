@@ -7,7 +7,6 @@ import pytest
 from typer.testing import CliRunner
 
 from capsule_nav.anatomy.pig_stomach import pig_stomach
-from capsule_nav.benchmark.ex_vivo_study import MarkedScan, ex_vivo_rig, marker_table
 from capsule_nav.cli import app
 from capsule_nav.errors import InputError
 from capsule_nav.planning.optimizer import ROUGH_PASS
@@ -16,6 +15,7 @@ from capsule_nav.runs.job import ScanJob
 from capsule_nav.runs.loop import fly
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.sim.tissue_markers import marker_faces
+from capsule_nav.studies.ex_vivo_study import MarkedScan, ex_vivo_rig, marker_table
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,6 @@ import cv2
 import numpy as np
 import pytest
 
-from capsule_nav.benchmark.depth_study import filmed
-from capsule_nav.benchmark.perception_study import study_flight, summary
 from capsule_nav.cli.templates import templates as templates_command
 from capsule_nav.errors import InputError
 from capsule_nav.optics import OPTICAL_TO_CAPSULE, LensPose, View, square_image
@@ -17,6 +15,8 @@ from capsule_nav.perception.templates import NAMES, SHIPPED, load_templates
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.sim.camera import SimulatedCamera
 from capsule_nav.sim.lens_poses import random_lens_poses
+from capsule_nav.studies.depth_study import filmed
+from capsule_nav.studies.perception_study import study_flight, summary
 from capsule_nav.vectors import normalized
 
 FLAT = np.full((48, 48), 0.03)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from capsule_nav.arm.kinematics import arm_model
-from capsule_nav.benchmark.localization_study import cold_start_rows, flight_rows, recording_rows, track
 from capsule_nav.errors import InputError
 from capsule_nav.localization.epm_field import EPM_PARAMETERS, epm_readings
 from capsule_nav.localization.pose_tracker import RELEARN_AFTER, PoseTracker
 from capsule_nav.magnetics.calibration import nominal_calibration
 from capsule_nav.signals import ArmState, ArrayFrame
 from capsule_nav.sim.scripted_bench import ScriptedBench, hover_angles, random_poses, waiting_angles, wandering_flight
+from capsule_nav.studies.localization_study import cold_start_rows, flight_rows, recording_rows, track
 
 POSE = np.array([-0.54, 0.03, 0.03, 0.6, 0.8, 0.0])
 

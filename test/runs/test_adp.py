@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from capsule_nav.benchmark.adp_study import Plant, learn, riccati_gains, true_cost, vertical_hover
 from capsule_nav.control.adp import LEVEL, SHIPPED_CRITICS, STATES, TRUST, Learner, load_adp, save_critics
 from capsule_nav.control.policy_iteration import Problem, best_actor
 from capsule_nav.errors import InputError
 from capsule_nav.runs.adp_training import train_adp
+from capsule_nav.studies.adp_study import Plant, learn, riccati_gains, true_cost, vertical_hover
 
 
 def random_plant():

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import psutil
 
-from capsule_nav.benchmark.costs import COMMAND, cost_of
 from capsule_nav.errors import InputError
+from capsule_nav.studies.costs import COMMAND, cost_of
 
 PAUSE_AT = 5.0  # on the scan's clock
 SETTLED = 0.1  # the share of the pause in which buffers fill, and which is not counted

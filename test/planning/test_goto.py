@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.voxels import surface_of
-from capsule_nav.benchmark.goto_study import findings
 from capsule_nav.cli import app
 from capsule_nav.errors import InputError
 from capsule_nav.planning.approach import plan_approach, ranked_viewpoints
@@ -28,6 +27,7 @@ from capsule_nav.runs.loop import Step, fly
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.settings.scan import ScanOptions
 from capsule_nav.signals import ArmState, GoalStatus, Percept, Placement, Registration, ScanStatus, TrueState
+from capsule_nav.studies.goto_study import findings
 
 OPTIONS = ScanOptions(planner="optimizer", perception=False)
 

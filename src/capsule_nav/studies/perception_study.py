@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from capsule_nav.anatomy.stomach import Stomach
-from capsule_nav.benchmark.depth_study import Shot, as_720p, true_lens_at
 from capsule_nav.optics import camera_model, in_cone, pixel_rays, square_image
 from capsule_nav.perception.depth import DepthEstimator
 from capsule_nav.perception.identification import identify_by_shape
@@ -16,6 +15,7 @@ from capsule_nav.perception.templates import NAMES, load_templates
 from capsule_nav.runs.template_making import pixel_showing
 from capsule_nav.runs.trajectory import Trajectory
 from capsule_nav.settings.rig import Rig
+from capsule_nav.studies.depth_study import Shot, as_720p, true_lens_at
 from capsule_nav.vectors import Array
 
 METHODS = ("paper", "fused")

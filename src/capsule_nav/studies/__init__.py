@@ -1,0 +1,1 @@
+"""One measurement each: how well, how fast, or how large."""
