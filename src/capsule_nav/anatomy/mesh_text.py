@@ -108,7 +108,8 @@ def _vertices(lines: list[str], columns: Iterable[int] = (0, 1, 2)) -> Array:
 def _rows(lines: list[str], dtype: type) -> tuple[Array, Array, Array]:
     """The numbers of lines of any length with a mark after each line, and where each begins and how long it is."""
     words = f" {_LINE_END} ".join([*lines, ""]).split()
-    values = np.loadtxt(words, dtype, comments="/", ndmin=1)  # in OBJ, a slash adds a corner's texture and normal
+    # In OBJ, a slash adds a corner's texture and normal.
+    values: Array = np.loadtxt(words, dtype, comments="/", ndmin=1)
     ends = np.flatnonzero(values == _LINE_END)
     lengths = np.diff(ends, prepend=-1) - 1
     return values, ends - lengths, lengths

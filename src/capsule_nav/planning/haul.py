@@ -57,12 +57,14 @@ def haul(scene: Scene, start: Array, place: Array) -> Array:
 def _way_up(scene: Scene, pose: Array, yaw: float) -> Array:
     """Poses that follow the wall forwards and upwards, until the capsule would hover."""
     model, heading = flight_model(scene.rig), heading_of(yaw, HAUL_PITCH)
-    place, ahead, way = pose[:3].copy(), np.array(heading_of(yaw, 0.0)), []
+    place, ahead = pose[:3].copy(), np.array(heading_of(yaw, 0.0))
+    way: list[list[float]] = []
     while len(way) < STEPS and not (way and place[2] >= _hovering_height(scene)):
         gap, gradient = wall_gap(scene.wall, model, as_vec(place), heading, 0.0)
         inward = np.array(gradient) / np.linalg.norm(gradient)
-        way.append([*(place - gap * inward), yaw, HAUL_PITCH])
-        place = way[-1][:3] + STEP * (ahead * inward[2] - np.array([0.0, 0.0, ahead @ inward]))
+        touching = place - gap * inward
+        way.append([*touching, yaw, HAUL_PITCH])
+        place = touching + STEP * (ahead * inward[2] - np.array([0.0, 0.0, ahead @ inward]))
     return np.array(way)
 
 
