@@ -18,17 +18,8 @@ _config: Any = numba.config  # its settings are made at run time
 _CACHE = Path(_config.CACHE_DIR or platformdirs.user_cache_dir("capsule_nav"))
 # Every fast-math licence except assuming finite values: NaN checks must keep working.
 _FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
+_OWN_SOURCE = Path(__file__).read_text(encoding="utf-8")  # which holds the compiler's options
 _fingerprints: dict[str, str] = {}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function on first use, releasing the GIL while it runs."""
-    return _compile(function, forceinline=False)
-
-
-def inlined(function: Function) -> Function:
-    """As `kernel`, for a helper in a hot loop, where passing its arguments would cost more than its work."""
-    return _compile(function, forceinline=True)
 
 
 class ContentLocator(UserWideCacheLocator):
@@ -45,11 +36,14 @@ class ContentLocator(UserWideCacheLocator):
         return str(self._folder)
 
 
-def _compile(function: Function, forceinline: bool) -> Function:
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, releasing the GIL while it runs.
+
+    It is always inlined into the kernels that call it. A call would go to whichever copy was loaded first, and the
+    copies round differently, so a seed would not repeat.
+    """
     default, _config.CACHE_LOCATOR_CLASSES = _config.CACHE_LOCATOR_CLASSES, f"{__name__}.{ContentLocator.__name__}"
-    compiled = numba.njit(
-        function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=forceinline
-    )
+    compiled = numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=True)
     _config.CACHE_LOCATOR_CLASSES = default
     return cast(Function, compiled)
 
@@ -60,6 +54,6 @@ def _fingerprint(module: ModuleType) -> str:
     homes = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", "") for v in vars(module).values())
     imported = sorted({_fingerprints[home] for home in homes if home in _fingerprints})
     constants = [value for value in vars(module).values() if isinstance(value, int | float)]
-    text = inspect.getsource(module) + "".join(imported) + repr(constants)
+    text = _OWN_SOURCE + inspect.getsource(module) + "".join(imported) + repr(constants)
     _fingerprints[module.__name__] = hashlib.sha256(text.encode()).hexdigest()[:16]
     return _fingerprints[module.__name__]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.vectors import ZERO, Array, Vec, add_scaled, clamp, heading_of
 
 STEP = 0.02
@@ -56,7 +56,7 @@ class Reference:
         return Reference(self.start, np.vstack([self.samples, samples]))
 
 
-@inlined
+@kernel
 def basis(u: float) -> tuple[Weights, Weights, Weights]:
     """Weights of four control points at a fraction of the span between the middle two: value, slope, curvature."""
     v = 1.0 - u

@@ -8,7 +8,7 @@ import numpy as np
 
 from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.anatomy.wall import Wall, dent, is_clear
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.settings.rig import Rig
 from capsule_nav.vectors import Array, Vec, add_scaled, as_vec, dot, normalized, row, sub
 
@@ -55,7 +55,7 @@ def sample_wall(stomach: Stomach, count: int, seed: int = 0) -> WallPoints:
     return WallPoints(positions[order], np.array(mesh.face_normals[faces]), faces, starts, (nx, ny, nz), as_vec(origin))
 
 
-@inlined
+@kernel
 def in_sight(wall: Wall, lens: Vec, point: Vec, normal: Vec, time: float) -> bool:
     """Whether a wall point faces the lens with nothing in between."""
     if dot(sub(point, lens), normal) <= 0.0:

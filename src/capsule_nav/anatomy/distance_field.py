@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.signals import Placement
 from capsule_nav.vectors import Array, Vec, add_scaled, as_vec, clamp, cross, dot, mix, norm, row, scale, sub, unit
 
@@ -32,7 +32,7 @@ class Grid(NamedTuple):
         return Grid(self.values, origin, self.spacing * factor, (x, y, z), self.gain * factor, True)
 
 
-@inlined
+@kernel
 def sample(grid: Grid, point: Vec) -> tuple[float, Vec]:
     """Trilinear value and gradient. Beyond the grid, those of its edge."""
     values, per_metre, (along_i, along_j, along_k) = grid.values, 1.0 / grid.spacing, grid.axes

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from capsule_nav.anatomy.distance_field import Grid, sample, signed_distance
 from capsule_nav.anatomy.stomach import Stomach
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.flight import FlightModel
 from capsule_nav.settings.rig import Peristalsis
 from capsule_nav.signals import Placement
@@ -46,7 +46,7 @@ def with_peristalsis(wall: Wall, wave: Peristalsis) -> Wall:
     return wall._replace(wave_depth=wave.depth, wavelength=wave.speed * wave.period, wave_speed=wave.speed)
 
 
-@inlined
+@kernel
 def dent(wall: Wall, point: Vec, time: float) -> tuple[float, Vec]:
     """How far the wave has pushed the wall in near a point, and the gradient of that."""
     if wall.wave_depth == 0.0:
@@ -59,7 +59,7 @@ def dent(wall: Wall, point: Vec, time: float) -> tuple[float, Vec]:
     return wall.wave_depth * sine**4, add_scaled(ZERO, slope, rise)
 
 
-@inlined
+@kernel
 def clearance(wall: Wall, point: Vec, time: float) -> tuple[float, Vec]:
     """Distance to the wall, negative outside the lumen, and its gradient, which points inwards."""
     distance, inward = sample(wall.distance, point)
@@ -80,7 +80,7 @@ def is_clear(wall: Wall, start: Vec, end: Vec, radius: float, time: float) -> bo
     return True
 
 
-@inlined
+@kernel
 def wall_gap(wall: Wall, capsule: FlightModel, centre: Vec, heading: Vec, time: float) -> tuple[float, Vec]:
     """The gap between the capsule and the wall, negative where it presses in, and the inward normal there."""
     least, normal = clearance(wall, centre, time)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.settings.rig import Rig
 from capsule_nav.vectors import (
@@ -69,7 +69,7 @@ class ArmPose(NamedTuple):
     z: Vec
 
 
-@inlined
+@kernel
 def forward(arm: ArmModel, angles: Array) -> ArmPose:
     outward = (math.cos(angles[0]), math.sin(angles[0]), 0.0)
     hinge = (outward[1], -outward[0], 0.0)
@@ -97,19 +97,19 @@ def forward(arm: ArmModel, angles: Array) -> ArmPose:
     )
 
 
-@inlined
+@kernel
 def in_base(pose: ArmPose, flange_vector: Vec) -> Vec:
     """A direction given in the flange's axes, in the base's."""
     return add_scaled(mix(pose.x, flange_vector[0], pose.y, flange_vector[1]), pose.z, flange_vector[2])
 
 
-@inlined
+@kernel
 def point_velocity(pose: ArmPose, joint: int, point: Vec) -> Vec:
     """Velocity of a point beyond a joint, per unit of that joint's speed."""
     return cross(pose.axes[joint], sub(point, pose.origins[joint]))
 
 
-@inlined
+@kernel
 def epm_twist(pose: ArmPose, speeds: Array) -> tuple[Vec, Vec]:
     """Linear velocity of the EPM's centre, and its angular velocity."""
     linear, angular = ZERO, ZERO
@@ -119,7 +119,7 @@ def epm_twist(pose: ArmPose, speeds: Array) -> tuple[Vec, Vec]:
     return linear, angular
 
 
-@inlined
+@kernel
 def joint_speeds_for(pose: ArmPose, linear: Vec, angular: Vec, speeds: Array) -> None:
     """The inverse of `epm_twist`, written to `speeds`. The three parallel joints let it be solved in closed form."""
     hinge, centre = pose.axes[1], pose.origins[5]
@@ -139,7 +139,7 @@ def joint_speeds_for(pose: ArmPose, linear: Vec, angular: Vec, speeds: Array) ->
     speeds[2], speeds[3] = lower - speeds[1], hand - lower
 
 
-@inlined
+@kernel
 def manipulability(pose: ArmPose) -> float:
     """|det J|: the product of the distances from the shoulder, elbow and wrist singularities."""
     hinge = pose.axes[1]
@@ -150,7 +150,7 @@ def manipulability(pose: ArmPose) -> float:
     return abs(shoulder * elbow * wrist)
 
 
-@inlined
+@kernel
 def upright_flange_axis(moment: Vec) -> Vec:
     """Of the flange axes that lie across this moment direction, the one nearest straight down."""
     return unit(mix(moment, moment[2], UP, -1.0))
@@ -179,7 +179,7 @@ def inverse(arm: ArmModel, epm: Vec, moment: Vec) -> Array:
     return np.array([pan, lift, elbow, hand - lift - elbow, wrist_2, wrist_3])
 
 
-@inlined
+@kernel
 def lowest_wrist(pose: ArmPose) -> float:
     """The height of the lowest of the three wrist joints and the flange."""
     return min(pose.origins[3][2], pose.origins[4][2], pose.origins[5][2], pose.flange[2])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from capsule_nav.arm.kinematics import ArmModel
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.vectors import Array, clamp
 
 # Enough for the longest latency and jitter at the highest command rate that the settings allow.
@@ -19,7 +19,7 @@ def empty_queue() -> Array:
     return queue
 
 
-@inlined
+@kernel
 def enqueue(queue: Array, now: float, due: float, speeds: Array) -> None:
     """Add a command, and forget those that were superseded before `now`. Commands never overtake each other."""
     for index in range(min(_in_force(queue, now) + 1, QUEUE_LENGTH - 1), 0, -1):
@@ -30,7 +30,7 @@ def enqueue(queue: Array, now: float, due: float, speeds: Array) -> None:
         queue[0, 1 + joint] = speeds[joint]
 
 
-@inlined
+@kernel
 def _in_force(queue: Array, time: float) -> int:
     index = 0
     while index < QUEUE_LENGTH - 1 and queue[index, 0] > time + 1e-9:
@@ -38,7 +38,7 @@ def _in_force(queue: Array, time: float) -> int:
     return index
 
 
-@inlined
+@kernel
 def follow(arm: ArmModel, queue: Array, start: float, end: float, angles: Array, speeds: Array) -> None:
     """Advance `angles` and `speeds` from `start` to `end`."""
     index = _in_force(queue, start)
@@ -49,7 +49,7 @@ def follow(arm: ArmModel, queue: Array, start: float, end: float, angles: Array,
     _ramp(arm, queue, index, end - start, angles, speeds)
 
 
-@inlined
+@kernel
 def _ramp(arm: ArmModel, queue: Array, index: int, duration: float, angles: Array, speeds: Array) -> None:
     """As a UR's speedJ: the joint with most to change uses the full acceleration, and all arrive together."""
     leading = 1e-12

@@ -20,7 +20,7 @@ from capsule_nav.arm.kinematics import (
     point_velocity,
 )
 from capsule_nav.arm.motion import empty_queue, enqueue, follow
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.flight import flight_model, release_distance
 from capsule_nav.settings.rig import Rig
 from capsule_nav.signals import ArmState, EpmTwist, JointCommand, Registration
@@ -87,7 +87,7 @@ def solve(model: ServoModel, angles: Array, speeds: Array, linear: Vec, angular:
     solve_at(model, forward(model.arm, angles), angles, speeds, linear, angular, command)
 
 
-@inlined
+@kernel
 def solve_at(
     model: ServoModel, pose: ArmPose, angles: Array, speeds: Array, linear: Vec, angular: Vec, command: Array
 ) -> None:
@@ -106,13 +106,13 @@ def solve_at(
         _project(model, pose, angles, speeds, command)
 
 
-@inlined
+@kernel
 def _approach(room: float, braking: float) -> float:
     """The fastest approach to a limit from which it can still be kept."""
     return min(APPROACH_RATE * room, math.sqrt(2.0 * braking * abs(room)))
 
 
-@inlined
+@kernel
 def _descent(model: ServoModel, room: float, speeds: Array) -> float:
     """As `_approach`, to a height. All joints stop together, so a spinning wrist draws the stop out."""
     fastest = 0.0
@@ -122,7 +122,7 @@ def _descent(model: ServoModel, room: float, speeds: Array) -> float:
     return min(_approach(room, BRAKING), max(room, 0.0) / stopping)
 
 
-@inlined
+@kernel
 def _speed_bounds(model: ServoModel, angle: float, speed: float) -> tuple[float, float]:
     arm = model.arm
     change, braking = arm.joint_acceleration * model.period, 0.4 * arm.joint_acceleration

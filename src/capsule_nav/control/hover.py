@@ -7,7 +7,7 @@ from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.kinematics import ArmModel, ArmPose, arm_model, forward, upright_flange_axis
 from capsule_nav.arm.motion import follow
 from capsule_nav.arm.servo import HEIGHT_MARGIN
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.localization.force_model import expected_acceleration, pull_and_heading
 from capsule_nav.magnetics.flight import FlightModel, flight_model, force_for, hover_offset
 from capsule_nav.magnetics.inversion import aligned_force, moment_direction, offset_for_force
@@ -92,7 +92,7 @@ def _needed_force(model: FlightModel, goal: Setpoint) -> Vec:
     return sub(force_for(model, goal.velocity, goal.acceleration), add_scaled(pull, UP, -model.weight))
 
 
-@inlined
+@kernel
 def _offset_for(model: HoverModel, goal: Setpoint, correction: Vec) -> Vec:
     weight, needed = model.flight.weight, _needed_force(model.flight, goal)
     correction = add_scaled(clipped((correction[0], correction[1], 0.0), MAX_LEVEL_CORRECTION), UP, correction[2])
@@ -126,20 +126,20 @@ def disturbance_to_answer(ahead: Prediction, goal: Setpoint, excess: Vec, estima
     return sub(sub(ahead.acceleration, goal.acceleration), excess)  # in flight the EPM's absence counts too
 
 
-@inlined
+@kernel
 def _closing(gap: Vec, gain: float, braking: float) -> Vec:
     """In proportion to the gap, but never too fast to stop at its end."""
     return clipped(scale(gap, gain), math.sqrt(2.0 * braking * norm(gap)))
 
 
-@inlined
+@kernel
 def _rests(model: HoverModel, ahead: Prediction, goal: Setpoint) -> bool:
     """Whether the wall has to carry the capsule: the EPM is away, or cannot come low enough."""
     hovering_epm = ahead.position[2] - hover_offset(model.flight, goal.heading)[2]
     return ahead.held and (goal.parked > BARELY_PARKED or hovering_epm < model.lowest_epm + HEIGHT_MARGIN)
 
 
-@inlined
+@kernel
 def _shifted(model: FlightModel, offset: Vec, heading: Vec, sideways: Vec) -> Vec:
     """The offset moved sideways, and then up or down to where it gives the same lift."""
     lift, (x, y, z) = aligned_force(offset, heading, model.coupling)[2], add(offset, sideways)

@@ -12,7 +12,7 @@ from capsule_nav.anatomy.wall import Wall, build_wall, with_peristalsis
 from capsule_nav.arm.kinematics import ArmPose, forward, joint_speeds_for, lowest_wrist, manipulability
 from capsule_nav.arm.motion import enqueue
 from capsule_nav.arm.servo import ServoModel, servo_model
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.learning.environment import BatchEnv
 from capsule_nav.planning.policy_file import Interface
 from capsule_nav.settings.rig import Rig
@@ -153,7 +153,7 @@ def _step(
         _observe(bench, state, episode.arrivals, observations[index])
 
 
-@inlined
+@kernel
 def _joint_speeds(servo: ServoModel, angles: Array, action: Array, foreseen: Array, command: Array) -> None:
     """A blunter guard than the servo's, whose projection would take most of the time under random actions."""
     pose, (x, y, z) = forward(servo.arm, angles), scale(load(action, 0), EPM_SPEED)
@@ -169,12 +169,12 @@ def _joint_speeds(servo: ServoModel, angles: Array, action: Array, foreseen: Arr
         command[:] = 0.0
 
 
-@inlined
+@kernel
 def _room(servo: ServoModel, pose: ArmPose) -> float:
     return min(lowest_wrist(pose) - servo.lowest_wrist, manipulability(pose) - 1.1 * servo.arm.min_manipulability)
 
 
-@inlined
+@kernel
 def _film(bench: _Bench, state: State, seen_at: Array) -> int:
     """Take a frame if one fell due in the last period, and return how many points it newly saw."""
     if int(state.time * bench.frame_rate) == int((state.time - bench.servo.period) * bench.frame_rate):
@@ -186,7 +186,7 @@ def _film(bench: _Bench, state: State, seen_at: Array) -> int:
     return look(bench.wall, bench.points, bench.camera, capsule_centre(bench.twin, state), heading, state.time, seen_at)
 
 
-@inlined
+@kernel
 def _observe(bench: _Bench, state: State, arrivals: int, out: Array) -> None:
     """Along the base's axes, in decimetres and seconds."""
     centre = capsule_centre(bench.twin, state)

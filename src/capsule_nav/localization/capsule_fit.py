@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.localization.cholesky import factorize, inverse_block, row_product, solve
 from capsule_nav.localization.epm_field import EPM_PARAMETERS
 from capsule_nav.magnetics.dipole import dipole_field, dipole_force
@@ -115,7 +115,7 @@ def weighted_products(rows: Array, weights: Array) -> Array:
     return products
 
 
-@inlined
+@kernel
 def add_capsule_prior(unknowns: Array, normal: Array, gradient: Array) -> float:
     """Adds what is known of any capsule to the normal equations, and returns its share of χ²."""
     cost = 0.0

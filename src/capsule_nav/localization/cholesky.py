@@ -5,11 +5,11 @@ A matrix that is not positive definite gives NaN.
 
 import numpy as np
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.vectors import Array
 
 
-@inlined
+@kernel
 def row_product(a: Array, i: int, b: Array, j: int, stop: int, start: int = 0) -> float:
     """a[i, start:stop] · b[j, start:stop]"""
     total = 0.0

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from capsule_nav.arm.kinematics import ArmModel, epm_twist, forward, in_base
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.dipole import MU0_OVER_4PI, dipole_field, dipole_force
 from capsule_nav.vectors import Array, Vec, add, add_scaled, cross, dot, load, mix, row, scale, sub
 
@@ -49,7 +49,7 @@ def epm_readings(
             slopes[CLOCK, channel] = dot(by_offset, linear) - dot(by_moment, cross(angular, moment))
 
 
-@inlined
+@kernel
 def _corner_field(offset: Vec, moment: float, edge: float) -> Vec:
     """The first multipole term by which a cube magnetised along x differs from a dipole: about 1 µT at full scale."""
     inverse_square = 1.0 / dot(offset, offset)
@@ -61,7 +61,7 @@ def _corner_field(offset: Vec, moment: float, edge: float) -> Vec:
     return scale(shape, -7.0 / 192.0 * MU0_OVER_4PI * moment * edge**4 * inverse_square**3 * math.sqrt(inverse_square))
 
 
-@inlined
+@kernel
 def _joints_at(joints: Array, time: float, angles: Array, speeds: Array) -> None:
     """A cubic Hermite curve between readings, and constant speed beyond them."""
     after = int(np.searchsorted(joints[:, 0], time))

@@ -3,7 +3,7 @@
 import math
 
 from capsule_nav.anatomy.wall import Wall, wall_gap
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.dipole import MU0_OVER_4PI, dipole_field, dipole_force
 from capsule_nav.magnetics.flight import FlightModel, passive_force
 from capsule_nav.vectors import Vec, add, add_scaled, clipped, dot, scale, sub, unit
@@ -14,7 +14,7 @@ DOUBT, HARD_PRESSED = 0.0032, 0.63
 HOLDING_FRICTION = 0.6  # generous, as a capsule that lies on a slope is at rest
 
 
-@inlined
+@kernel
 def pull_and_heading(model: FlightModel, offset: Vec, epm_axis: Vec) -> tuple[Vec, Vec]:
     """The force on a free capsule, and its heading: along the field, but for its heavy side levelling it a little."""
     source = scale(epm_axis, model.coupling / MU0_OVER_4PI)
@@ -23,7 +23,7 @@ def pull_and_heading(model: FlightModel, offset: Vec, epm_axis: Vec) -> tuple[Ve
     return dipole_force(offset, source, heading), heading
 
 
-@inlined
+@kernel
 def expected_acceleration(
     model: FlightModel, wall: Wall, position: Vec, velocity: Vec, disturbance: Vec, epm: Vec, epm_axis: Vec
 ) -> tuple[Vec, bool]:
@@ -34,12 +34,12 @@ def expected_acceleration(
     return against_wall(model, free, gap, unit(inward))
 
 
-@inlined
+@kernel
 def free_acceleration(model: FlightModel, pull: Vec, velocity: Vec, disturbance: Vec) -> Vec:
     return add_scaled(disturbance, add(pull, passive_force(model, velocity)), 1.0 / model.inertia)
 
 
-@inlined
+@kernel
 def against_wall(model: FlightModel, free: Vec, gap: float, inward: Vec) -> tuple[Vec, bool]:
     """What the wall leaves of an acceleration, and whether it took any."""
     pressing = -dot(free, inward)

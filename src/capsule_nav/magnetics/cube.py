@@ -2,12 +2,12 @@
 
 import math
 
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.dipole import MU0_OVER_4PI
 from capsule_nav.vectors import Vec, add_scaled, cross, dot, mix, norm, scale, unit
 
 
-@inlined
+@kernel
 def cube_field(offset: Vec, moment: Vec, z_axis: Vec, edge: float) -> Vec:
     """Field at `offset` from the centre. The moment is normal to one pair of faces, and `z_axis` to another."""
     x_axis = unit(moment)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.dipole import MU0_OVER_4PI
 from capsule_nav.magnetics.inversion import offset_for_force
@@ -39,20 +39,20 @@ def flight_model(rig: Rig) -> FlightModel:
     )
 
 
-@inlined
+@kernel
 def passive_force(model: FlightModel, velocity: Vec) -> Vec:
     """Weight, buoyancy and drag."""
     drag = scale(velocity, -model.drag * norm(velocity))
     return drag[0], drag[1], drag[2] - model.weight
 
 
-@inlined
+@kernel
 def force_for(model: FlightModel, velocity: Vec, acceleration: Vec) -> Vec:
     """The magnetic force that this motion takes."""
     return sub(scale(acceleration, model.inertia), passive_force(model, velocity))
 
 
-@inlined
+@kernel
 def hover_offset(model: FlightModel, heading: Vec) -> Vec:
     """From the EPM to a capsule that hovers still with this heading."""
     return offset_for_force(scale(UP, model.weight), heading, model.coupling)

@@ -10,17 +10,17 @@ when the EPM's moment points along 1.5 c u − h. The force is then
 
 import math
 
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.vectors import Vec, add_scaled, dot, mix, norm, scale, unit
 
 
-@inlined
+@kernel
 def moment_direction(offset: Vec, heading: Vec) -> Vec:
     """The EPM's moment direction that puts the field along `heading`, at `offset` from the EPM."""
     return unit(mix(offset, 1.5 * dot(offset, heading) / dot(offset, offset), heading, -1.0))
 
 
-@inlined
+@kernel
 def aligned_force(offset: Vec, heading: Vec, coupling: float) -> Vec:
     squared = dot(offset, offset)
     direction = unit(offset)
@@ -29,7 +29,7 @@ def aligned_force(offset: Vec, heading: Vec, coupling: float) -> Vec:
     return mix(direction, (1.0 - 0.5 * c * c) * strength, heading, 0.5 * c * strength)
 
 
-@inlined
+@kernel
 def offset_for_force(force: Vec, heading: Vec, coupling: float) -> Vec:
     """The inverse of `aligned_force`."""
     away = scale(unit(force), -1.0)

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.optics import VIEW_SIZE, Pinhole, in_cone
 from capsule_nav.vectors import Array, add, cross, dot, row, scale
 
@@ -88,7 +88,7 @@ def _terms(present: Array, earlier: Array, depth: Array, motion: Array, focal: f
     return terms
 
 
-@inlined
+@kernel
 def _sample(image: Array, x: float, y: float) -> tuple[float, float, float]:
     j, i = math.floor(x), math.floor(y)
     first = second = third = 0.0

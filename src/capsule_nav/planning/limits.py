@@ -9,7 +9,7 @@ from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.arm.kinematics import ArmModel, arm_model, forward, inverse, manipulability
 from capsule_nav.arm.servo import HEIGHT_MARGIN
 from capsule_nav.errors import InputError
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.flight import FlightModel, flight_model, hover_offset, release_distance
 from capsule_nav.magnetics.inversion import moment_direction
@@ -55,13 +55,13 @@ class Limits(NamedTuple):
     edge_rise: float  # of that floor, per metre beyond the array's edge, where the estimate is noisy
 
 
-@inlined
+@kernel
 def hover_floor(limits: Limits, pitch: float) -> float:
     """Over the array."""
     return limits.level_floor - limits.floor_drop * pitch * pitch
 
 
-@inlined
+@kernel
 def floor_at(limits: Limits, centre: Vec, pitch: float) -> float:
     from_middle = math.hypot(centre[0] - limits.array_middle[0], centre[1] - limits.array_middle[1])
     return hover_floor(limits, pitch) + limits.edge_rise * max(from_middle - limits.array_radius, 0.0)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from capsule_nav.anatomy.coverage import View, WallPoints, sample_wall
 from capsule_nav.anatomy.distance_field import sample
 from capsule_nav.anatomy.wall import Wall, is_clear
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.planning.limits import Limits
 from capsule_nav.planning.path import SPAN_LENGTH
 from capsule_nav.planning.scene import Scene, Seen
@@ -78,12 +78,12 @@ def build_chart(scene: Scene, rng: np.random.Generator, seen: Seen | None = None
     )
 
 
-@inlined
+@kernel
 def column(table: Array, index: int) -> Vec:
     return table[0, index], table[1, index], table[2, index]
 
 
-@inlined
+@kernel
 def nearest_waypoint(wall: Wall, waypoints: Array, place: Vec) -> int:
     """The nearest that is not behind a wall."""
     beyond = -1.0

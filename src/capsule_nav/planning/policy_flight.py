@@ -7,7 +7,7 @@ import numpy as np
 
 from capsule_nav.anatomy.coverage import look
 from capsule_nav.anatomy.distance_field import sample
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.planning.limits import TILT_LOAD, hover_floor
 from capsule_nav.planning.path import SPAN_LENGTH
 from capsule_nav.planning.policy_chart import POINTS, VIEWPOINTS, Chart
@@ -86,7 +86,7 @@ def decide(chart: Chart, flight: Flight, action: Array) -> None:
     _look_along_span(chart, flight)
 
 
-@inlined
+@kernel
 def turn_limits(chart: Chart, pitch: float) -> tuple[float, float]:
     """The most yaw and the most pitch in one span."""
     limits = chart.limits
@@ -94,7 +94,7 @@ def turn_limits(chart: Chart, pitch: float) -> tuple[float, float]:
     return yaw_rate * chart.span, limits.turn_rate * chart.span
 
 
-@inlined
+@kernel
 def _wanted_step(chart: Chart, controls: Array, action: Array) -> tuple[Vec, float, float]:
     limits, yaw, pitch = chart.limits, controls[3, 3], controls[3, 4]
     forward, left, up = clipped(scale(load(action, 0), ACTION_GAIN), 1.0)
@@ -113,7 +113,7 @@ def _wanted_step(chart: Chart, controls: Array, action: Array) -> tuple[Vec, flo
     return travel, turn, _eased(tilt / excess, pitch - controls[2, 4], pitch, limits.pitch, most_change)
 
 
-@inlined
+@kernel
 def _eased(wanted: float, last: float, angle: float, limit: float, most_change: float) -> float:
     """The next step of an angle, slowing in time for its limit."""
     step = last + clamp(RESPONSE * (wanted - last), -most_change, most_change)
@@ -141,7 +141,7 @@ def _shielded(
     return centre, yaw, pitch
 
 
-@inlined
+@kernel
 def pushed_clear(chart: Chart, centre: Vec, heading: Vec, pitch: float) -> tuple[Vec, float]:
     """A pose moved off the wall and a little up towards the hover floor, and how badly it fitted before."""
     limits, worst = chart.limits, 0.0
@@ -155,7 +155,7 @@ def pushed_clear(chart: Chart, centre: Vec, heading: Vec, pitch: float) -> tuple
     return pushed, worst + 0.5 * low
 
 
-@inlined
+@kernel
 def _charged_spans(chart: Chart, controls: Array) -> float:
     travel = sub(row(controls, 3), row(controls, 2))
     bend = scale(sub(travel, sub(row(controls, 2), row(controls, 1))), 1.0 / SPAN_LENGTH)
@@ -166,7 +166,7 @@ def _charged_spans(chart: Chart, controls: Array) -> float:
     return max(norm(travel) / SPAN_LENGTH, 1.0) + BENDING * swerve
 
 
-@inlined
+@kernel
 def _look_along_span(chart: Chart, flight: Flight) -> None:
     controls, now, new = flight.controls, float(flight.decisions), 0
     for frame in range(LOOKS):

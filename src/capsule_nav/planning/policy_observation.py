@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capsule_nav.anatomy.distance_field import sample
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.planning.limits import hover_floor
 from capsule_nav.planning.path import SPAN_LENGTH
 from capsule_nav.planning.policy_chart import POINTS, Chart, column, nearest_waypoint, next_corner
@@ -37,12 +37,12 @@ class _Frame(NamedTuple):
     along: float  # metres from the fundus
 
 
-@inlined
+@kernel
 def _local(frame: _Frame, a: Vec) -> Vec:
     return frame.cosine * a[0] + frame.sine * a[1], frame.cosine * a[1] - frame.sine * a[0], a[2]
 
 
-@inlined
+@kernel
 def _squashed(a: Vec, half_way: float) -> Vec:
     return scale(a, 1.0 / (norm(a) + half_way))
 
@@ -145,7 +145,7 @@ def _try_probes(chart: Chart, flight: Flight, frame: _Frame, nearby: Array, coun
         out[PROBES + probe] = 0.35 * math.log1p(_in_view(chart, nearby, count, lens, heading))
 
 
-@inlined
+@kernel
 def _in_view(chart: Chart, nearby: Array, count: int, lens: Vec, heading: Vec) -> int:
     """How many nearby points a view holds, whether or not something hides them. In single precision, to vectorise."""
     lens_x, lens_y, lens_z = np.float32(lens[0]), np.float32(lens[1]), np.float32(lens[2])
@@ -160,7 +160,7 @@ def _in_view(chart: Chart, nearby: Array, count: int, lens: Vec, heading: Vec) -
     return int(total)
 
 
-@inlined
+@kernel
 def _turn_to(chart: Chart, frame: _Frame, yaw: float) -> float:
     """The shorter way round that the wrist's winding allows."""
     turn = yaw - frame.yaw
@@ -206,7 +206,7 @@ def _point_to_goals(chart: Chart, flight: Flight, frame: _Frame, out: Array) -> 
     flight.steps_to_goal = steps[goals[0]]
 
 
-@inlined
+@kernel
 def _doubt(chart: Chart, flight: Flight, goal: int) -> None:
     """Turn away, in time, from a corner that the capsule cannot get into."""
     for viewpoint in range(len(chart.gains)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from capsule_nav.anatomy.wall import Wall, clearance
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.planning.limits import TILT_LOAD, WALL_GAP, Limits, floor_at
 from capsule_nav.planning.path import SPAN_LENGTH, TIED, Path
 from capsule_nav.planning.wall_pull import Targets, add_wall_pull
@@ -127,7 +127,7 @@ def path_cost(
     return cost, by_span
 
 
-@inlined
+@kernel
 def _wall_cost(
     wall: Wall, limits: Limits, pose: Array, heading: Vec, firmness: float, weight: float
 ) -> tuple[float, Vec, Vec]:
@@ -145,7 +145,7 @@ def _wall_cost(
     return cost, by_centre, by_heading
 
 
-@inlined
+@kernel
 def _bound_cost(limits: Limits, pose: Array, firmness: float, weight: float, by_pose: Array) -> float:
     """The cost of hovering too low, pitching too far and winding the wrist too far."""
     low = max(floor_at(limits, (pose[0], pose[1], pose[2]), pose[4]) - pose[2], 0.0) * firmness**2
@@ -159,7 +159,7 @@ def _bound_cost(limits: Limits, pose: Array, firmness: float, weight: float, by_
     return weight * cost
 
 
-@inlined
+@kernel
 def _rate_cost(
     limits: Limits, pitch: float, cosine: float, sine: float, rate: Array, weight: float, by_pose: Array, by_rate: Array
 ) -> float:
@@ -182,7 +182,7 @@ def _rate_cost(
     return weight * OVER_LIMIT * dot(over, over)
 
 
-@inlined
+@kernel
 def _bend_cost(
     controls: Array, first: int, end: int, limit: float, weight: float, gradient: Array
 ) -> tuple[float, float]:

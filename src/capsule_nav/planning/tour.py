@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import floyd_warshall
 
 from capsule_nav.anatomy.wall import Wall, is_clear
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.planning.limits import Limits
 from capsule_nav.planning.scene import Scene
 from capsule_nav.vectors import Array, norm, row, sub
@@ -74,7 +74,7 @@ def _straight_links(wall: Wall, places: Array, radius: float) -> Array:
     return links
 
 
-@inlined
+@kernel
 def _leg(limits: Limits, distances: Array, poses: Array, first: int, second: int) -> float:
     """About how long it takes from one pose to another."""
     yaw = (poses[first, 3] - poses[second, 3]) / limits.yaw_rate

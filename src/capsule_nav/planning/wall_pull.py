@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capsule_nav.anatomy.wall import Wall, is_clear
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.vectors import Array, Vec, add_scaled, dot, mix, row, scale, sub
 
 GRAZING = 0.12  # cosine of incidence below which the wall's own bumps hide it
@@ -29,7 +29,7 @@ class Targets(NamedTuple):
     stride: int = 1  # every this many samples of a path, a frame is taken
 
 
-@inlined
+@kernel
 def _shortfalls(targets: Targets, ray: Vec, heading: Vec, normal: Vec) -> Vec:
     """How far a point is from being in range, inside the cone, and facing the lens."""
     squared, ahead = dot(ray, ray), dot(ray, heading)
@@ -41,14 +41,14 @@ def _shortfalls(targets: Targets, ray: Vec, heading: Vec, normal: Vec) -> Vec:
     )
 
 
-@inlined
+@kernel
 def _miss(targets: Targets, frames: Array, frame: int, point: Vec, normal: Vec) -> float:
     ray = sub(point, (frames[0, frame], frames[1, frame], frames[2, frame]))
     short = _shortfalls(targets, ray, (frames[3, frame], frames[4, frame], frames[5, frame]), normal)
     return dot(short, short)
 
 
-@inlined
+@kernel
 def _search(wall: Wall, targets: Targets, frames: Array, point: Vec, normal: Vec, misses: Array) -> int:
     """The frame nearest to seeing a point, preferring one that has a clear line to it."""
     for frame in range(frames.shape[1]):

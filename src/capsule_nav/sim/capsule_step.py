@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsule_nav.anatomy.wall import Wall, clearance
 from capsule_nav.arm.kinematics import ArmModel
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.dipole import dipole_force, dipole_torque
 from capsule_nav.magnetics.flight import FlightModel, passive_force
 from capsule_nav.settings.rig import GRAVITY
@@ -65,23 +65,23 @@ class Touch(NamedTuple):
     nose_gradient: Vec
 
 
-@inlined
+@kernel
 def in_the_open() -> Touch:
     return Touch(ZERO, ZERO, (1.0, 1.0, 1.0), ZERO, ZERO, ZERO)
 
 
-@inlined
+@kernel
 def angular_velocity(model: TwinModel, spin: Vec, heading: Vec) -> Vec:
     along = dot(spin, heading) * (1.0 / model.roll_inertia - 1.0 / model.tumble_inertia)
     return mix(spin, 1.0 / model.tumble_inertia, heading, along)
 
 
-@inlined
+@kernel
 def _axis(model: TwinModel, body: Body) -> tuple[Vec, Vec]:
     return add_scaled(body.position, body.keel, -model.mass_offset), scale(body.heading, model.flight.half_span)
 
 
-@inlined
+@kernel
 def feel_wall(model: TwinModel, wall: Wall, body: Body, time: float, left: float) -> Touch:
     """Half way to where the capsule will be after the `left` seconds of its tick: a normal that lags feeds a swing."""
     centre, reach = _axis(model, body)
@@ -93,14 +93,14 @@ def feel_wall(model: TwinModel, wall: Wall, body: Body, time: float, left: float
     return Touch(centre, reach, (tail[0], middle[0], nose[0]), tail[1], middle[1], nose[1])
 
 
-@inlined
+@kernel
 def is_stale(model: TwinModel, body: Body, touch: Touch) -> bool:
     centre, reach = _axis(model, body)
     moved, swung = sub(centre, touch.centre), sub(reach, touch.reach)
     return dot(moved, moved) + dot(swung, swung) > FLAT_WITHIN**2
 
 
-@inlined
+@kernel
 def stepped(model: TwinModel, body: Body, drive: Drive, touch: Touch, step: float) -> Body:
     """One step of the integration. It reads no memory, so that a loop over many twins vectorises."""
     heading, keel = body.heading, body.keel
@@ -124,7 +124,7 @@ def stepped(model: TwinModel, body: Body, drive: Drive, touch: Touch, step: floa
     return Body(add_scaled(body.position, velocity, step), velocity, spin, rate, heading, keel, epm, epm_moment)
 
 
-@inlined
+@kernel
 def _bounced(
     model: TwinModel, body: Body, drive: Drive, motion: tuple[Vec, Vec], touch: Touch, end: int, slope: Vec, step: float
 ) -> tuple[Vec, Vec]:
@@ -143,21 +143,21 @@ def _bounced(
     )
 
 
-@inlined
+@kernel
 def _renormalized(a: Vec) -> Vec:
     """One Newton step towards unit length, which spares the square root in all but the fastest tumbles."""
     squared = dot(a, a)
     return scale(a, 1.5 - 0.5 * squared) if squared < 1.01 else unit(a)
 
 
-@inlined
+@kernel
 def fluid_torque(model: TwinModel, rate: Vec, heading: Vec) -> Vec:
     roll = dot(rate, heading)
     tumble = add_scaled(rate, heading, -roll)
     return mix(tumble, -model.tumble_damping - model.tumble_drag * norm(tumble), heading, -model.roll_damping * roll)
 
 
-@inlined
+@kernel
 def _contact_impulse(
     model: TwinModel, heading: Vec, lever: Vec, inward: Vec, depth: float, slip: Vec, friction: float, step: float
 ) -> Vec:

@@ -9,7 +9,7 @@ from capsule_nav.anatomy.distance_field import sample
 from capsule_nav.anatomy.wall import Wall, wall_gap
 from capsule_nav.arm.kinematics import arm_model, forward, in_base
 from capsule_nav.arm.motion import QUEUE_SHAPE, follow
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.flight import flight_model
 from capsule_nav.settings.rig import VISCOSITY, Rig
@@ -78,12 +78,12 @@ def twin_model(rig: Rig) -> TwinModel:
     )
 
 
-@inlined
+@kernel
 def capsule_centre(model: TwinModel, state: State) -> Vec:
     return add_scaled(load(state.mass_centre, 0), load(state.keel, 0), -model.mass_offset)
 
 
-@inlined
+@kernel
 def place_epm(model: TwinModel, state: State) -> None:
     pose = forward(model.arm, state.angles)
     store(state.epm, 0, add(pose.epm, in_base(pose, load(state.mount_error, 0))))
@@ -130,17 +130,17 @@ def advance_all(model: TwinModel, wall: Wall, states: Array, duration: float) ->
                 count = 0
 
 
-@inlined
+@kernel
 def _tick_count(duration: float) -> int:
     return math.ceil(duration / LONGEST_TICK - 1e-6)
 
 
-@inlined
+@kernel
 def _step_count(tick: float, near_wall: bool) -> int:
     return math.ceil(tick / (CONTACT_STEP if near_wall else FLIGHT_STEP) - 1e-6)
 
 
-@inlined
+@kernel
 def _begin_tick(model: TwinModel, wall: Wall, state: State, tick: float) -> tuple[Body, Drive, bool]:
     """Moves the arm to the tick's end. Also says whether the capsule may meet the wall before then."""
     epm, moment = load(state.epm, 0), load(state.epm_moment, 0)
@@ -162,7 +162,7 @@ def _begin_tick(model: TwinModel, wall: Wall, state: State, tick: float) -> tupl
     return body, drive, near_wall
 
 
-@inlined
+@kernel
 def _end_tick(state: State, body: Body, tick: float) -> None:
     store(state.mass_centre, 0, body.position)
     store(state.velocity, 0, body.velocity)
@@ -172,7 +172,7 @@ def _end_tick(state: State, body: Body, tick: float) -> None:
     state.time += tick
 
 
-@inlined
+@kernel
 def wall_friction(model: TwinModel, wall: Wall, state: State) -> float:
     """Varies along the stomach, in a pattern that travels with the peristaltic wave if there is one."""
     along = sample(wall.along, load(state.mass_centre, 0))[0]

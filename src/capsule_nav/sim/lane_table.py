@@ -3,19 +3,19 @@
 With the row's length known when compiling, LLVM can see that no two lanes overlap.
 """
 
-from capsule_nav.jit import inlined
+from capsule_nav.jit import kernel
 from capsule_nav.vectors import Array, Vec
 
 LANES = 32
 
 
-@inlined
+@kernel
 def get(table: Array, vector: int, lane: int) -> Vec:
     first = 3 * vector * LANES + lane
     return table[first], table[first + LANES], table[first + 2 * LANES]
 
 
-@inlined
+@kernel
 def put(table: Array, vector: int, lane: int, a: Vec) -> None:
     first = 3 * vector * LANES + lane
     table[first], table[first + LANES], table[first + 2 * LANES] = a

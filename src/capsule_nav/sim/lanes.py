@@ -4,7 +4,7 @@ One twin's step is a long chain in which each result waits for the last, and lea
 """
 
 from capsule_nav.anatomy.wall import Wall
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.sim.capsule_step import Body, Drive, Touch, TwinModel, feel_wall, is_stale, stepped
 from capsule_nav.sim.lane_table import LANES, get, put
 from capsule_nav.vectors import Array
@@ -13,7 +13,7 @@ DRIVE, TOUCH, TIME = 8, 11, 17  # where these start, in vectors of three rows; t
 TABLE_SIZE = (3 * TIME + 1) * LANES
 
 
-@inlined
+@kernel
 def enter_lane(table: Array, lane: int, body: Body, drive: Drive, time: float) -> None:
     _put_body(table, lane, body)
     put(table, DRIVE, lane, drive.epm_change)
@@ -38,7 +38,7 @@ def run_lanes(model: TwinModel, wall: Wall, table: Array, count: int, steps: int
             _put_body(table, lane, stepped(model, body_in(table, lane), drive, _touch(table, lane), tick / steps))
 
 
-@inlined
+@kernel
 def body_in(table: Array, lane: int) -> Body:
     return Body(
         get(table, 0, lane),
@@ -52,7 +52,7 @@ def body_in(table: Array, lane: int) -> Body:
     )
 
 
-@inlined
+@kernel
 def _put_body(table: Array, lane: int, body: Body) -> None:
     put(table, 0, lane, body.position)
     put(table, 1, lane, body.velocity)
@@ -64,7 +64,7 @@ def _put_body(table: Array, lane: int, body: Body) -> None:
     put(table, 7, lane, body.epm_moment)
 
 
-@inlined
+@kernel
 def _touch(table: Array, lane: int) -> Touch:
     return Touch(
         get(table, TOUCH, lane),
@@ -76,7 +76,7 @@ def _touch(table: Array, lane: int) -> Touch:
     )
 
 
-@inlined
+@kernel
 def _put_touch(table: Array, lane: int, touch: Touch) -> None:
     put(table, TOUCH, lane, touch.centre)
     put(table, TOUCH + 1, lane, touch.reach)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.calibration import load_calibration
 from capsule_nav.magnetics.cube import cube_field
 from capsule_nav.magnetics.dipole import dipole_field
@@ -146,7 +146,7 @@ def _find_fields(table: Array, lanes: int, edge: float) -> None:
         put(table, _FIELD, lane, add(capsule, cube_field(offset, moment, get(table, CUBE_AXIS // 3, lane), edge)))
 
 
-@inlined
+@kernel
 def _divided_differences(history: Array) -> Array:
     """Newton's, by order, first row and column. Those that a short history lacks are zero."""
     differences = np.zeros((4, len(history) + 2, HISTORY_COLUMNS))
@@ -162,7 +162,7 @@ def _divided_differences(history: Array) -> Array:
     return differences
 
 
-@inlined
+@kernel
 def _interpolate(differences: Array, rows: int, time: float, table: Array, lane: int) -> None:
     """A cubic through the nearest four rows: a chord across 10 ms would misplace the EPM by more than the noise."""
     time, first = clamp(time, differences[0, 0, TIME], differences[0, rows - 1, TIME]), 0

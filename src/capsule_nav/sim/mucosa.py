@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from capsule_nav.anatomy.stomach import Stomach
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.sim.appearance import Tissue
 from capsule_nav.sim.wall_marks import EXTENT, GLOSS, PAINT, SLOPE, TINT, VEINS, Marks
 from capsule_nav.vectors import Array, Vec, add, add_scaled, clamp, cross, dot, mix, normalized, row, scale, sub, unit
@@ -50,7 +50,7 @@ def wall_chart(stomach: Stomach) -> Array:
     return np.column_stack([normalized(normals + 1e-20), side, uprights, *fold, stomach.progress])
 
 
-@inlined
+@kernel
 def _noise(table: Array, point: Vec, size: float, origin: Vec) -> tuple[float, Vec]:
     x, y, z = add_scaled(origin, point, 1.0 / size)
     i, j, k = int(x), int(y), int(z)  # the origin keeps all three positive
@@ -68,18 +68,18 @@ def _noise(table: Array, point: Vec, size: float, origin: Vec) -> tuple[float, V
     return np.float64(value), (np.float64(along_x), np.float64(along_y), np.float64(along_z))
 
 
-@inlined
+@kernel
 def _at(chart: Array, place: Place, column: int) -> float:
     a, b, c, u, v = place
     return (1 - u - v) * chart[a, column] + u * chart[b, column] + v * chart[c, column]
 
 
-@inlined
+@kernel
 def _vector_at(chart: Array, place: Place, column: int) -> Vec:
     return _at(chart, place, column), _at(chart, place, column + 1), _at(chart, place, column + 2)
 
 
-@inlined
+@kernel
 def _profile_at(profiles: Array, mark: int, out: float, column: int) -> float:
     step = int(out)
     return profiles[mark, step, column] * (1 + step - out) + profiles[mark, step + 1, column] * (out - step)
@@ -97,7 +97,7 @@ def _line(value: float, width: float, blur: float) -> float:
     return max(1.0 - (value * sharpness) ** 2, 0.0) * width * sharpness
 
 
-@inlined
+@kernel
 def surface(
     tissue: Tissue, marks: Marks, table: Array, chart: Array, place: Place, point: Vec, footprint: float
 ) -> tuple[Vec, Vec, float]:

@@ -2,7 +2,7 @@
 
 from capsule_nav.anatomy.wall import Wall
 from capsule_nav.arm.motion import follow
-from capsule_nav.jit import inlined, kernel
+from capsule_nav.jit import kernel
 from capsule_nav.magnetics.dipole import dipole_force, dipole_torque
 from capsule_nav.magnetics.flight import passive_force
 from capsule_nav.settings.rig import GRAVITY
@@ -56,7 +56,7 @@ def frictions_at(model: TwinModel, wall: Wall, states: Array, points: Array, fri
         frictions[index] = wall_friction(model, wall, states[0])
 
 
-@inlined
+@kernel
 def _turned(reading: Array, pose: int, vector: Vec) -> Vec:
     axis = load(reading, pose + 3)
     twice = scale(cross(axis, vector), 2.0)
