@@ -7,11 +7,15 @@ from scipy.spatial import KDTree
 
 from capsule_nav.anatomy.abnormalities import abnormal_stomach, severity, with_abnormality
 from capsule_nav.anatomy.loading import LoadedStomach
+from capsule_nav.anatomy.stomach import Stomach
 from capsule_nav.benchmark.runs import Outcome, Run
 from capsule_nav.benchmark.stomachs import Generated
 from capsule_nav.benchmark.variants import load_cases
 from capsule_nav.perception.shape_check import ShapeCheck
+from capsule_nav.runs.job import ScanJob
+from capsule_nav.runs.loop import fly
 from capsule_nav.settings.abnormality import Abnormality
+from capsule_nav.settings.scan import ScanOptions
 
 MILD, SEVERE = 1, 4  # seeds
 
@@ -69,3 +73,13 @@ def test_a_hernia_that_the_plan_does_not_know_raises_the_alert_and_the_rest_is_s
     summary = Outcome.read(run).summary
     assert summary["status"] == "finished" and "anatomy-mismatch" in summary["alerts"]
     assert 0.8 < summary["coverage"] < 0.95
+
+
+def test_a_capsule_stuck_on_a_wall_that_the_plan_lacks_raises_the_alert_without_the_camera(rig, ball):
+    planned = ball(0.045)
+    flattened = planned.vertices.copy()
+    flattened[:, 2] = np.minimum(flattened[:, 2], 0.04)
+    actual = Stomach.from_mesh(flattened, planned.faces)
+    job = ScanJob(rig, planned, ScanOptions(planner="optimizer", perception=False), "", actual)
+    *_, last = fly(job)
+    assert (last.status.fault, last.status.alerts) == ("capsule-stuck", ("anatomy-mismatch",))

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from capsule_nav.anatomy.wall import wall_gap
+from capsule_nav.magnetics.flight import flight_model
 from capsule_nav.planning.adjustments import SLIP_TIME, braked, following, glide_to, slipped
 from capsule_nav.planning.background import Background
 from capsule_nav.planning.frame_lock import frame_stride
@@ -12,12 +14,13 @@ from capsule_nav.planning.placed_scene import PlacedScene
 from capsule_nav.planning.scene import Scene
 from capsule_nav.reference import PARKED, STEP, Reference
 from capsule_nav.signals import CapsuleState, Percept
-from capsule_nav.vectors import Array
+from capsule_nav.vectors import Array, as_vec
 
 # What is planned in flight takes effect this long after it was asked for. The time that it really took is recorded.
 REPLAN_DELAY, RESUME_DELAY, MOVE_DELAY, GOAL_DELAY = 1.5, 3.0, 0.3, 0.5
 OFF_PATH, OFF_PATH_TRAVEL = 0.015, 0.04
 OUT_OF_STEP = 0.8 * STEP
+OPEN_GAP = 0.008  # more than a peristaltic wave takes
 KEPT = 1.0  # s of the past, so that the reference does not grow with the scan
 
 
@@ -30,6 +33,7 @@ class Course:
         self.now = self._on_path_at = 0.0
         self.frame_phase = self._slips_until = 0.0  # a time at which the camera takes a frame; the last slip's end
         self.off_path = 0.0  # from the capsule to its reference
+        self.obstructed = False  # something has held the capsule back where the plan has no wall
         self.fault: str | None = None  # a reason to end the scan
 
     @property
@@ -55,9 +59,13 @@ class Course:
         return self.now - self._on_path_at > OFF_PATH_TRAVEL / self.scene.limits.speed
 
     def track(self, capsule: CapsuleState) -> None:
+        was_on_path = self.off_path < OFF_PATH
         self.off_path = math.dist(capsule.position, self.reference.at(self.now).position)
         if self.off_path < OFF_PATH:
             self._on_path_at = self.now
+        elif was_on_path and np.linalg.norm(capsule.velocity) < self.scene.limits.speed:  # a fall is faster
+            pose = as_vec(capsule.position), as_vec(capsule.heading)
+            self.obstructed |= wall_gap(self.scene.wall, flight_model(self.scene.rig), *pose, 0.0)[0] > OPEN_GAP
 
     def extend(self, rows: Array) -> None:
         self.reference = self.reference.between(self.now - KEPT, max(self.reference.end, self.changes_at)).then(rows)

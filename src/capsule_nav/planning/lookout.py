@@ -73,6 +73,10 @@ class Lookout:
         """The capsule looks round before it lifts off, which it will not do blind."""
         self._sought, self._search_ends = ["sight"], end
 
+    def note_obstacle(self) -> None:
+        """The capsule has felt a wall that the camera did not show."""
+        self._alert("anatomy-mismatch", ends=False)
+
     def _overdue(self, now: float) -> list[str]:
         if self.blindness.lasted(now) >= self._search_after:
             return ["sight"]

@@ -239,6 +239,8 @@ class ScanPlanner:
         """The capsule is off the path: bring the reference back to it, unless that has failed too often."""
         self._recoveries += 1
         if self._recoveries > RECOVERIES:
+            if self._course.obstructed:
+                self._lookout.note_obstacle()
             self.stop("capsule-stuck")
             return False
         self._course.background.drop()
