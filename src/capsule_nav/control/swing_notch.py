@@ -19,10 +19,9 @@ DETUNING = 1.12  # a notch a little above the swing leaves it the phase that dam
 
 class SwingNotch:
     def __init__(self, rig: Rig) -> None:
-        model, capsule = flight_model(rig), rig.capsule
+        model = flight_model(rig)
         stiffness = model.coupling / abs(hover_offset(model, heading_of(0.0, 0.0))[2]) ** 3
-        inertia = model.inertia * (3 * capsule.radius**2 + (capsule.length - capsule.diameter / 3) ** 2) / 12
-        frequency = DETUNING * math.sqrt(stiffness / inertia) / math.tau
+        frequency = DETUNING * math.sqrt(stiffness / rig.capsule.tumble_inertia(model.inertia)) / math.tau
         self._forward, self._back = iirnotch(min(frequency, HIGHEST * rig.loop.rate), QUALITY, rig.loop.rate)
         self._memory = np.zeros((2, 3))
 

@@ -57,9 +57,9 @@ def haul(scene: Scene, start: Array, place: Array) -> Array:
 def _way_up(scene: Scene, pose: Array, yaw: float) -> Array:
     """Poses that follow the wall forwards and upwards, until the capsule would hover."""
     model, heading = flight_model(scene.rig), heading_of(yaw, HAUL_PITCH)
-    place, ahead = pose[:3].copy(), np.array(heading_of(yaw, 0.0))
+    place, ahead, height = pose[:3].copy(), np.array(heading_of(yaw, 0.0)), _hovering_height(scene)
     way: list[list[float]] = []
-    while len(way) < STEPS and not (way and place[2] >= _hovering_height(scene)):
+    while len(way) < STEPS and not (way and place[2] >= height):
         gap, gradient = wall_gap(scene.wall, model, as_vec(place), heading, 0.0)
         inward = np.array(gradient) / np.linalg.norm(gradient)
         touching = place - gap * inward

@@ -74,6 +74,14 @@ class Capsule(Section):
     def half_length(self) -> float:
         return self.length / 2
 
+    @property
+    def cylinder_length(self) -> float:
+        """Of the cylinder of equal volume."""
+        return self.length - 2 * self.radius / 3
+
+    def tumble_inertia(self, mass: float) -> float:
+        return mass * (3 * self.radius**2 + self.cylinder_length**2) / 12
+
 
 class Tether(Section):
     length: float | None = Field(ge=0.06, le=3)

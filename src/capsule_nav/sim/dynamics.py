@@ -59,7 +59,7 @@ State = Any  # one record of STATE
 
 def twin_model(rig: Rig) -> TwinModel:
     capsule, flight = rig.capsule, flight_model(rig)
-    radius, length = capsule.radius, capsule.length - 2 * capsule.radius / 3  # the cylinder of equal volume
+    radius, length = capsule.radius, capsule.cylinder_length
     # Shear in the boundary layer of a cylinder that oscillates at its usual tumble (55) and roll (17 rad/s) rates.
     shear = rig.density * VISCOSITY[rig.medium]
     return TwinModel(
@@ -68,7 +68,7 @@ def twin_model(rig: Rig) -> TwinModel:
         mass=capsule.mass,
         moment=load_calibration(rig).capsule_moment,
         mass_offset=capsule.mass_offset,
-        tumble_inertia=flight.inertia * (3 * radius**2 + length**2) / 12,
+        tumble_inertia=capsule.tumble_inertia(flight.inertia),
         roll_inertia=capsule.mass * radius**2 / 2,
         tumble_damping=2 * math.pi * radius * math.sqrt(2 * shear * 55) * length**3 / 12,
         tumble_drag=flight.drag * capsule.length**3 / 32,
